@@ -1,0 +1,23 @@
+#![doc = include_str!("../README.md")]
+#![no_std]
+
+#[cfg(feature = "alloc")]
+extern crate alloc;
+
+pub mod cholesky;
+mod error;
+pub mod math;
+pub mod parallel;
+pub mod quadrature;
+pub mod random;
+mod sample;
+pub mod simd;
+#[cfg(feature = "alloc")]
+pub mod source;
+pub mod storage;
+mod traces;
+
+pub use error::{Error, Result};
+pub use math::Float;
+pub use sample::{MAX_MAGNITUDE, Sample, Sum};
+pub use traces::{Label, MAX_CLASSES, Traces, check_labels};

@@ -1,0 +1,151 @@
+//! Logarithm and exponential without branches or tables.
+//!
+//! Loops over them vectorise, a microcontroller runs them in a few dozen instructions, and they
+//! give the same bits on every target.
+
+use core::f64::consts::{LN_2, LOG2_E};
+
+use crate::Sample;
+
+/// The type that a metric or a model computes in: `f64`, or `f32` for a board with that FPU.
+pub trait Float: Sample + num_traits::Float + num_traits::NumAssign + core::iter::Sum {
+    #[doc(hidden)]
+    const PRECISE: bool;
+
+    /// Splits a positive normal number into m·2ᵉ with m in [√½, √2).
+    #[doc(hidden)]
+    fn split(self) -> (Self, Self);
+
+    /// The nearest integer k, and 2ᵏ.
+    #[doc(hidden)]
+    fn round_with_power(self) -> (Self, Self);
+}
+
+macro_rules! float {
+    ($type:ident, $bits:ty) => {
+        impl Float for $type {
+            const PRECISE: bool = Self::MANTISSA_DIGITS > 24;
+
+            #[inline(always)]
+            fn split(self) -> (Self, Self) {
+                const DIGITS: u32 = $type::MANTISSA_DIGITS - 1;
+                let least = core::$type::consts::FRAC_1_SQRT_2.to_bits();
+                let exponent = self.to_bits().wrapping_sub(least) as $bits >> DIGITS;
+                let mantissa = (self.to_bits() as $bits).wrapping_sub(exponent << DIGITS);
+                (Self::from_bits(mantissa as _), exponent as i32 as Self)
+            }
+
+            #[inline(always)]
+            fn round_with_power(self) -> (Self, Self) {
+                const DIGITS: u32 = $type::MANTISSA_DIGITS - 1;
+                // Adding this leaves the biased exponent in the lowest bits.
+                const SHIFT: $type = 1.5 * (1u64 << DIGITS) as $type + ($type::MAX_EXP - 1) as $type;
+                let shifted = self + SHIFT;
+                (shifted - SHIFT, Self::from_bits(shifted.to_bits() << DIGITS))
+            }
+        }
+    };
+}
+
+float!(f32, i32);
+float!(f64, i64);
+
+/// Σ `coefficients[i]`·xⁱ.
+#[inline(always)]
+pub fn polynomial<F: Float>(x: F, coefficients: &[f64]) -> F {
+    let mut terms = coefficients.iter().rev().map(|&c| F::nearest(c));
+    let highest = terms.next().unwrap_or_else(F::zero);
+    terms.fold(highest, |sum, c| sum * x + c)
+}
+
+/// 1/0!, 1/1!, 1/2!, …
+pub const INVERSE_FACTORIALS: [f64; 16] = {
+    let mut terms = [1.0; 16];
+    let mut i = 1;
+    while i < terms.len() {
+        terms[i] = terms[i - 1] / i as f64;
+        i += 1;
+    }
+    terms
+};
+
+/// The natural logarithm of a finite `x` ≥ 0. A subnormal counts as the least normal number.
+#[inline(always)]
+pub fn ln<F: Float>(x: F) -> F {
+    // ln m = 2·atanh(s), with s = (m − 1)/(m + 1).
+    const ATANH: [f64; 10] =
+        [2., 2. / 3., 2. / 5., 2. / 7., 2. / 9., 2. / 11., 2. / 13., 2. / 15., 2. / 17., 2. / 19.];
+    let least = F::min_positive_value();
+    let (mantissa, exponent) = if x < least { least } else { x }.split();
+    let s = (mantissa - F::one()) / (mantissa + F::one());
+    let series = polynomial(s * s, if F::PRECISE { &ATANH } else { &ATANH[..5] });
+    if x == F::zero() { F::neg_infinity() } else { s * series + exponent * F::nearest(LN_2) }
+}
+
+/// eˣ for `x` up to 80. What would be subnormal is 0.
+#[inline(always)]
+pub fn exp<F: Float>(x: F) -> F {
+    // Short enough that its product with the exponent is exact.
+    const LN_2_HIGH: f64 = 0.693_359_375;
+    const LN_2_LOW: f64 = -2.121_944_400_546_905_8e-4;
+    let least = F::nearest(if F::PRECISE { -700.0 } else { -86.0 });
+    let (k, power) = (x * F::nearest(LOG2_E)).round_with_power();
+    let rest = x - k * F::nearest(LN_2_HIGH) - k * F::nearest(LN_2_LOW);
+    let series = polynomial(rest, &INVERSE_FACTORIALS[..if F::PRECISE { 12 } else { 8 }]);
+    if x < least { F::zero() } else { series * power }
+}
+
+/// Nats as bits.
+#[inline(always)]
+pub fn bits<F: Float>(nats: F) -> F {
+    nats * F::nearest(LOG2_E)
+}
+
+/// Σ aᵢ·bᵢ, in an order that vectorises.
+#[inline(always)]
+pub fn dot(a: &[f64], b: &[f64]) -> f64 {
+    let len = a.len().min(b.len());
+    let ((a, a_rest), (b, b_rest)) = (a[..len].as_chunks::<8>(), b[..len].as_chunks::<8>());
+    let mut sums = [0.0; 8];
+    for (a, b) in a.iter().zip(b) {
+        for lane in 0..8 {
+            sums[lane] += a[lane] * b[lane];
+        }
+    }
+    sums.iter().sum::<f64>() + a_rest.iter().zip(b_rest).map(|(a, b)| a * b).sum::<f64>()
+}
+
+/// Adds `scale`·`terms` to `sums`.
+#[inline(always)]
+pub fn add_scaled<F: Float>(sums: &mut [F], scale: F, terms: &[F]) {
+    for (sum, &term) in sums.iter_mut().zip(terms) {
+        *sum += scale * term;
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use approx::assert_relative_eq;
+
+    use super::*;
+
+    #[test]
+    fn ln_and_exp_agree_with_libm() {
+        for step in -8000..8000 {
+            let x = f64::from(step) * 0.01001;
+            let y = libm::exp(x);
+            assert_relative_eq!(exp(x), y, epsilon = 0.0, max_relative = 2e-14);
+            assert_relative_eq!(ln(y), libm::log(y), max_relative = 2e-15);
+            let (x, y) = (x as f32, y as f32);
+            assert_relative_eq!(exp(x), libm::expf(x), epsilon = 0.0, max_relative = 3e-7);
+            assert_relative_eq!(ln(y), libm::logf(y), max_relative = 4e-7);
+        }
+    }
+
+    #[test]
+    fn zero_and_minus_infinity_map_to_each_other() {
+        assert_eq!((ln(0.0), exp(f64::NEG_INFINITY), exp(-1e9)), (f64::NEG_INFINITY, 0.0, 0.0));
+        assert_eq!((ln(0f32), exp(f32::NEG_INFINITY)), (f32::NEG_INFINITY, 0.0));
+        assert_eq!((ln(1.0), exp(0.0)), (0.0, 1.0));
+    }
+}

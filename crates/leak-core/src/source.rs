@@ -1,0 +1,194 @@
+//! Traces that can be read again and again, a batch at a time.
+
+use alloc::boxed::Box;
+use alloc::vec::Vec;
+use core::fmt;
+use core::ops::{ControlFlow, Range};
+
+use crate::{Error, Sample, Traces};
+
+/// Why a job over a [`Source`] did not finish.
+#[derive(Debug)]
+#[non_exhaustive]
+pub enum JobError {
+    /// The traces, labels or settings were refused.
+    Input(Error),
+    /// The source could not be read.
+    Read(Box<dyn core::error::Error + Send + Sync>),
+    /// The [`Monitor`] asked to stop.
+    Cancelled,
+}
+
+impl From<Error> for JobError {
+    fn from(error: Error) -> Self {
+        Self::Input(error)
+    }
+}
+
+impl fmt::Display for JobError {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Self::Input(error) => error.fmt(f),
+            Self::Read(error) => error.fmt(f),
+            Self::Cancelled => f.write_str("cancelled"),
+        }
+    }
+}
+
+impl core::error::Error for JobError {}
+
+/// How far a job has come.
+#[derive(Clone, Copy, Debug, PartialEq)]
+#[non_exhaustive]
+pub struct Progress {
+    /// What it is doing.
+    pub stage: &'static str,
+    /// The part of this stage that is done, from 0 to 1.
+    pub fraction: f64,
+}
+
+/// Hears of a job's progress, and may cancel it.
+#[derive(Clone, Copy, Default)]
+pub struct Monitor<'a>(Option<&'a (dyn Fn(Progress) -> ControlFlow<()> + Sync)>);
+
+impl<'a> Monitor<'a> {
+    /// Calls `listener` between batches. `Break` ends the job with [`JobError::Cancelled`].
+    pub fn new(listener: &'a (dyn Fn(Progress) -> ControlFlow<()> + Sync)) -> Self {
+        Self(Some(listener))
+    }
+
+    /// Tells the listener that `done` of a stage's `total` steps are done.
+    pub fn report(self, stage: &'static str, done: usize, total: usize) -> Result<(), JobError> {
+        let progress = Progress { stage, fraction: done as f64 / total.max(1) as f64 };
+        match self.0.map(|listener| listener(progress)) {
+            Some(ControlFlow::Break(())) => Err(JobError::Cancelled),
+            _ => Ok(()),
+        }
+    }
+}
+
+impl fmt::Debug for Monitor<'_> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Monitor").finish_non_exhaustive()
+    }
+}
+
+/// Traces of one sample type, lent by a source or decoded for the occasion.
+#[derive(Clone, Debug)]
+pub enum Block<'a, T> {
+    /// Traces that lie in memory as they are needed.
+    Lent(Traces<'a, T>),
+    /// Consecutive traces, and the number of samples in each.
+    Decoded(Vec<T>, usize),
+}
+
+impl<T: Sample> Block<'_, T> {
+    /// The traces.
+    pub fn traces(&self) -> Result<Traces<'_, T>, Error> {
+        match self {
+            Self::Lent(traces) => Ok(*traces),
+            Self::Decoded(values, samples) => Traces::new(values, *samples),
+        }
+    }
+}
+
+/// A [`Block`] of any sample type.
+#[derive(Clone, Debug)]
+#[allow(missing_docs, reason = "one variant for each sample type")]
+pub enum Batch<'a> {
+    U8(Block<'a, u8>),
+    I8(Block<'a, i8>),
+    U16(Block<'a, u16>),
+    I16(Block<'a, i16>),
+    F32(Block<'a, f32>),
+    F64(Block<'a, f64>),
+}
+
+impl<'a, T: Sample> From<Block<'a, T>> for Batch<'a> {
+    fn from(block: Block<'a, T>) -> Self {
+        T::erase(block)
+    }
+}
+
+/// Evaluates an expression with the [`Traces`] of a [`Batch`], whatever their type.
+#[macro_export]
+macro_rules! with_traces {
+    ($batch:expr, $traces:ident => $body:expr) => {
+        $crate::with_traces!(@ $batch, $traces, $body, U8 I8 U16 I16 F32 F64)
+    };
+    (@ $batch:expr, $traces:ident, $body:expr, $($variant:ident)*) => {
+        match $batch {
+            $($crate::source::Batch::$variant(block) => {
+                let $traces = block.traces()?;
+                $body
+            })*
+        }
+    };
+}
+
+impl Batch<'_> {
+    /// Whether the samples are integers.
+    pub fn is_integer(&self) -> bool {
+        !matches!(self, Self::F32(_) | Self::F64(_))
+    }
+}
+
+/// A matrix of traces in memory or in a file. [`Traces`] is one.
+pub trait Source: Sync {
+    /// The number of traces.
+    fn traces(&self) -> usize;
+
+    /// The number of samples in a trace.
+    fn samples(&self) -> usize;
+
+    /// Reads a part of the matrix, which lies within it and is not empty.
+    fn read(&self, rows: Range<usize>, samples: Range<usize>) -> Result<Batch<'_>, JobError>;
+
+    /// Whether [`read`](Self::read) lends memory, so that a large batch costs nothing.
+    fn lends(&self) -> bool {
+        false
+    }
+}
+
+impl<T: Sample> Source for Traces<'_, T> {
+    fn traces(&self) -> usize {
+        self.len()
+    }
+
+    fn samples(&self) -> usize {
+        Traces::samples(self)
+    }
+
+    fn read(&self, rows: Range<usize>, samples: Range<usize>) -> Result<Batch<'_>, JobError> {
+        Ok(Block::Lent(self.rows(rows).columns(samples)).into())
+    }
+
+    fn lends(&self) -> bool {
+        true
+    }
+}
+
+/// Reads `samples` of every trace, and calls `visit` with each batch's rows and values.
+///
+/// Rows and columns in `visit`'s errors count within the batch, and come out as the source's.
+pub fn for_each_batch(
+    source: &dyn Source,
+    samples: Range<usize>,
+    mut visit: impl FnMut(Range<usize>, &Batch<'_>) -> Result<(), JobError>,
+) -> Result<(), JobError> {
+    let values = if source.lends() { 1 << 28 } else { 1 << 23 };
+    let step = (values / samples.len().max(1)).clamp(1, 1 << 20);
+    for rows in crate::parallel::blocks(source.traces(), step) {
+        let batch = source.read(rows.clone(), samples.clone())?;
+        let shape = with_traces!(&batch, traces => (traces.len(), Traces::samples(&traces)));
+        Error::check_shape("traces in the batch", rows.len(), shape.0)?;
+        Error::check_shape("samples in the batch", samples.len(), shape.1)?;
+        visit(rows.clone(), &batch).map_err(|error| match error {
+            JobError::Input(error) => {
+                error.relocate(|row| rows.start + row, |column| samples.start + column).into()
+            }
+            other => other,
+        })?;
+    }
+    Ok(())
+}
