@@ -66,7 +66,8 @@ mod tests {
     use super::*;
 
     fn gram(size: usize) -> DMatrix<f64> {
-        let data = DMatrix::from_fn(size, 40, |i, j| libm::sin((i * i * 7 + j * j * (i + 1)) as f64));
+        let data =
+            DMatrix::from_fn(size, 40, |i, j| libm::sin((i * i * 7 + j * j * (i + 1)) as f64));
         &data * data.transpose()
     }
 
@@ -76,7 +77,11 @@ mod tests {
         let mut ours = gram(size);
         factor(ours.as_mut_slice(), size, |_, _| 0.0);
         let oracle = gram(size).cholesky().unwrap();
-        assert_relative_eq!(ours.transpose().lower_triangle().as_slice(), oracle.l().as_slice(), epsilon = 1e-10);
+        assert_relative_eq!(
+            ours.transpose().lower_triangle().as_slice(),
+            oracle.l().as_slice(),
+            epsilon = 1e-10
+        );
 
         let mut vector = DVector::from_fn(size, |i, _| i as f64 - 3.0);
         let expected = oracle.solve(&vector);

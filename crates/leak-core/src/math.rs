@@ -39,7 +39,8 @@ macro_rules! float {
             fn round_with_power(self) -> (Self, Self) {
                 const DIGITS: u32 = $type::MANTISSA_DIGITS - 1;
                 // Adding this leaves the biased exponent in the lowest bits.
-                const SHIFT: $type = 1.5 * (1u64 << DIGITS) as $type + ($type::MAX_EXP - 1) as $type;
+                const SHIFT: $type =
+                    1.5 * (1u64 << DIGITS) as $type + ($type::MAX_EXP - 1) as $type;
                 let shifted = self + SHIFT;
                 (shifted - SHIFT, Self::from_bits(shifted.to_bits() << DIGITS))
             }

@@ -36,6 +36,10 @@ pub trait Sample:
     #[doc(hidden)]
     #[cfg(feature = "alloc")]
     fn erase(block: Block<'_, Self>) -> Batch<'_>;
+
+    #[doc(hidden)]
+    #[cfg(feature = "alloc")]
+    fn recover<'a, 'b>(batch: &'b Batch<'a>) -> Option<&'b Block<'a, Self>>;
 }
 
 /// Rounds half to even without a library call, so that loops vectorise. Good below 2⁵¹.
@@ -60,6 +64,11 @@ macro_rules! sample {
             #[cfg(feature = "alloc")]
             fn erase(block: Block<'_, Self>) -> Batch<'_> {
                 Batch::$variant(block)
+            }
+
+            #[cfg(feature = "alloc")]
+            fn recover<'a, 'b>(batch: &'b Batch<'a>) -> Option<&'b Block<'a, Self>> {
+                if let Batch::$variant(block) = batch { Some(block) } else { None }
             }
         }
     };

@@ -127,9 +127,10 @@ macro_rules! with_traces {
 }
 
 impl Batch<'_> {
-    /// Whether the samples are integers.
-    pub fn is_integer(&self) -> bool {
-        !matches!(self, Self::F32(_) | Self::F64(_))
+    /// The traces, which must be of type `T`.
+    pub fn traces<T: Sample>(&self) -> Result<Traces<'_, T>, Error> {
+        let mixed = Error::Setting { name: "a source", rule: "keep to one sample type" };
+        T::recover(self).ok_or(mixed)?.traces()
     }
 }
 

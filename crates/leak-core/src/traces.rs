@@ -38,7 +38,11 @@ impl<'a, T: Sample> Traces<'a, T> {
         Error::check_setting(samples > 0, "a trace", "have at least one sample")?;
         let rest = values.len() % samples;
         if rest > 0 {
-            return Err(Error::Shape { of: "samples in the last trace", expected: samples, found: rest });
+            return Err(Error::Shape {
+                of: "samples in the last trace",
+                expected: samples,
+                found: rest,
+            });
         }
         Ok(Self { values, len: values.len() / samples, samples, stride: samples })
     }
