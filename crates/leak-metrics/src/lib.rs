@@ -1,1 +1,54 @@
-//! x
+#![doc = include_str!("../README.md")]
+#![no_std]
+#![forbid(unsafe_code)]
+
+#[cfg(feature = "alloc")]
+extern crate alloc;
+
+mod accumulators;
+#[cfg(feature = "alloc")]
+mod bootstrap;
+#[cfg(feature = "alloc")]
+pub mod columns;
+mod gaussian;
+mod moments_test;
+mod prior;
+mod results;
+#[cfg(feature = "alloc")]
+mod scan;
+mod scoring;
+mod security;
+mod snr;
+mod special;
+mod table;
+mod welch;
+
+pub use accumulators::{
+    Accumulator, Binning, ClassCovariances, Codes, Covariance, CrossProducts, HigherMoments,
+    Histograms, MAX_COVARIANCE_SAMPLES, Moments, Pair, PerClass, Pooled, Pooling, PowerSums,
+    Uniform,
+};
+pub use gaussian::{ghi_from_correlation, ghi_scratch_len};
+pub use leak_core::random::{Generator, Rng, SeedableRng};
+#[cfg(feature = "alloc")]
+pub use leak_core::source::{Batch, Block, JobError, Monitor, Progress, Source};
+pub use leak_core::storage::{Borrowed, Fixed, Heap, MAX_CELLS, Shape, Storage};
+pub use leak_core::{Error, Float, Label, MAX_CLASSES, MAX_MAGNITUDE, Result, Sample, Sum, Traces};
+pub use moments_test::{MomentsTest, Variance, moments_test};
+pub use prior::{Prior, entropy};
+pub use results::{
+    Estimate, GaussianEstimate, Interval, MeanUpperBound, Perceived, Resolution, UpperBound,
+};
+pub use scoring::{
+    ClassScore, LANES, Lanes, Model, PiMatrix, Score, integrated_information, load_block,
+    sampled_information, scratch_len,
+};
+pub use security::{masking_bound, traces_needed};
+pub use table::{Cell, Count, Table};
+#[cfg(feature = "alloc")]
+pub use {
+    bootstrap::{Spread, bootstrap},
+    scan::{Metric, scan, scan_targets},
+    scoring::{effective_pi, perceived_information, training_information},
+    table::ZeroLeakageTest,
+};

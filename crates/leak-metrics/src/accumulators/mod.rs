@@ -1,0 +1,31 @@
+//! Sufficient statistics, of a size that does not grow with the traces.
+
+mod binning;
+#[cfg(feature = "alloc")]
+mod by_class;
+#[cfg(feature = "alloc")]
+mod counting;
+mod covariance;
+#[cfg(feature = "alloc")]
+mod gram;
+mod histograms;
+mod moments;
+
+use leak_core::Result;
+
+pub use self::binning::{Binning, Codes, Pair, Uniform};
+pub use self::covariance::{
+    ClassCovariances, Covariance, CrossProducts, MAX_COVARIANCE_SAMPLES, PerClass, Pooled, Pooling,
+};
+pub use self::histograms::Histograms;
+pub(crate) use self::moments::scatter;
+pub use self::moments::{HigherMoments, Moments, PowerSums};
+
+/// Statistics that can be gathered in parts and then joined.
+pub trait Accumulator {
+    /// Adds `other`'s traces. It must be of the same shape; on an error nothing changes.
+    fn merge(&mut self, other: &Self) -> Result<()>;
+
+    /// Forgets all traces.
+    fn clear(&mut self);
+}

@@ -1,0 +1,346 @@
+use core::marker::PhantomData;
+
+use leak_core::storage::{Borrowed, Fixed, Heap, Nested, Shape, Storage, prefix};
+use leak_core::{Error, Label, Result, Sample, Sum, Traces, check_labels, simd};
+
+use super::Accumulator;
+
+/// Each class's mean and variance at each sample. Integer samples are summed exactly.
+pub type Moments<T, S = Heap> = PowerSums<T, <T as Sample>::Sum, 2, S>;
+
+/// Each class's first four moments at each sample, summed in `f64`.
+pub type HigherMoments<T, S = Heap> = PowerSums<T, f64, 4, S>;
+
+/// Sums in `A` of the first `P` powers of samples of type `T`: use it as [`Moments`] or
+/// [`HigherMoments`].
+///
+/// Float sums are taken about one of the first traces, so an offset costs no precision.
+#[derive(Clone, Debug, PartialEq)]
+pub struct PowerSums<T, A: Sum, const P: usize, S: Storage = Heap> {
+    counts: S::PerClass<u64>,
+    traces: u64,
+    origin: S::PerSample<A>,
+    sums: S::Cells<[A; P]>,
+    storage: S,
+    sample: PhantomData<T>,
+}
+
+impl<T: Sample, A: Sum, const P: usize, const K: usize, const D: usize>
+    PowerSums<T, A, P, Fixed<K, D>>
+{
+    /// Empty sums in arrays.
+    pub const fn fixed() -> Self {
+        Self::from_parts([0; K], [A::ZERO; D], Nested::filled([A::ZERO; P]), Fixed)
+    }
+}
+
+impl<'a, T: Sample, A: Sum, const P: usize> PowerSums<T, A, P, Borrowed<'a>> {
+    /// Empty sums with a class for each place in `counts`, in a buffer of [`buffer_len`](Self::buffer_len).
+    pub fn in_buffer(samples: usize, counts: &'a mut [u64], buffer: &'a mut [A]) -> Result<Self> {
+        let shape = Shape::new(counts.len(), samples, 1)?;
+        let (origin, sums) =
+            prefix(buffer, Self::buffer_len(shape.classes, samples))?.split_at_mut(samples);
+        let mut sums = Self::from_parts(counts, origin, sums.as_chunks_mut().0, shape.into());
+        sums.clear();
+        Ok(sums)
+    }
+
+    /// The length of the buffer for this shape.
+    pub const fn buffer_len(classes: usize, samples: usize) -> usize {
+        samples * (1 + classes * P)
+    }
+}
+
+#[cfg(feature = "alloc")]
+impl<T: Sample, A: Sum, const P: usize> PowerSums<T, A, P, Heap> {
+    /// Empty sums on the heap.
+    pub fn new(classes: usize, samples: usize) -> Result<Self> {
+        use alloc::vec;
+        let shape = Shape::new(classes, samples, 1)?;
+        Ok(Self::from_parts(
+            vec![0; classes],
+            vec![A::ZERO; samples],
+            vec![[A::ZERO; P]; shape.cells()],
+            shape.into(),
+        ))
+    }
+}
+
+impl<T: Sample, A: Sum, const P: usize, S: Storage> PowerSums<T, A, P, S> {
+    const fn from_parts(
+        counts: S::PerClass<u64>,
+        origin: S::PerSample<A>,
+        sums: S::Cells<[A; P]>,
+        storage: S,
+    ) -> Self {
+        const {
+            assert!(
+                P >= 2 && (!A::EXACT || (P == 2 && T::LIMITS.is_some())),
+                "use `Moments` or `HigherMoments`"
+            )
+        }
+        Self { counts, traces: 0, origin, sums, storage, sample: PhantomData }
+    }
+
+    /// The numbers of classes and of samples.
+    pub fn shape(&self) -> Shape {
+        self.storage.shape()
+    }
+
+    /// The number of traces of each class.
+    pub fn counts(&self) -> &[u64] {
+        self.counts.as_ref()
+    }
+
+    /// The number of traces.
+    pub fn traces(&self) -> u64 {
+        self.traces
+    }
+
+    /// A class's mean at a sample, if the class has traces and the sample exists.
+    #[inline]
+    pub fn mean(&self, class: usize, sample: usize) -> Option<f64> {
+        let (count, sums) = self.cell(class, sample)?;
+        Some(self.origin()[sample].to_f64() + sums[0].to_f64() / count as f64)
+    }
+
+    /// A class's sum of squared deviations from its mean, likewise.
+    #[inline]
+    pub fn scatter(&self, class: usize, sample: usize) -> Option<f64> {
+        let (count, sums) = self.cell(class, sample)?;
+        Some(scatter(count, sums))
+    }
+
+    /// A class's unbiased variance at a sample, if it has at least two traces.
+    pub fn variance(&self, class: usize, sample: usize) -> Option<f64> {
+        let freedom = self.counts().get(class)?.checked_sub(1).filter(|&freedom| freedom > 0)?;
+        Some(self.scatter(class, sample)? / freedom as f64)
+    }
+
+    /// The mean of all traces at a sample, if there are any and the sample exists.
+    pub fn overall_mean(&self, sample: usize) -> Option<f64> {
+        let origin = self.origin().get(sample).filter(|_| self.traces > 0)?;
+        Some(origin.to_f64() + self.overall_sum(sample).to_f64() / self.traces as f64)
+    }
+
+    /// Adds one trace.
+    #[inline]
+    pub fn record(&mut self, trace: &[T], label: Label) -> Result<()> {
+        self.admit(Traces::single(trace), &[label])?;
+        self.add_one(trace, label.into());
+        Ok(())
+    }
+
+    /// Adds a batch of traces: all of them or, on an error, none.
+    pub fn record_batch(&mut self, traces: Traces<'_, T>, labels: &[Label]) -> Result<()> {
+        self.admit(traces, labels)?;
+        #[cfg(feature = "alloc")]
+        if traces.samples() >= 8 && traces.len() >= 8 * self.shape().classes {
+            self.add_by_class(traces, labels);
+            return Ok(());
+        }
+        simd::vectorized(
+            #[inline(always)]
+            || {
+                for (trace, &label) in traces.iter().zip(labels) {
+                    self.add_one(trace, label.into());
+                }
+            },
+        );
+        Ok(())
+    }
+
+    /// Checks a batch; then counts it as taken, and settles the origin.
+    #[inline]
+    fn admit(&mut self, traces: Traces<'_, T>, labels: &[Label]) -> Result<()> {
+        Error::check_shape("samples", self.shape().samples, traces.samples())?;
+        check_labels(labels, traces.len(), self.shape().classes)?;
+        traces.check_values()?;
+        if let Some(&label) = labels.get(usize::try_from(self.room()).unwrap_or(usize::MAX)) {
+            return Err(Error::Overflow { class: label.into() });
+        }
+        if !A::EXACT && self.traces == 0 && !traces.is_empty() {
+            // The median of three, which one glitch cannot move far.
+            let [a, b, c] = [0, traces.len() / 2, traces.len() - 1].map(|row| traces.row(row));
+            for (j, origin) in self.origin.as_mut().iter_mut().enumerate() {
+                let (a, b, c) = (a[j].widen(), b[j].widen(), c[j].widen());
+                *origin = A::from_f64(a.max(b).min(a.min(b).max(c)));
+            }
+        }
+        self.traces += traces.len() as u64;
+        Ok(())
+    }
+
+    /// How many more traces cannot overflow a sum of products, whatever their values.
+    #[inline]
+    fn room(&self) -> u64 {
+        let square = |limit: T| u64::from(limit.code().unsigned_abs()).pow(2);
+        let greatest =
+            T::LIMITS.filter(|_| A::EXACT).map_or(1, |[low, high]| square(low).max(square(high)));
+        (i64::MAX as u64 / greatest).saturating_sub(self.traces)
+    }
+
+    #[inline(always)]
+    fn add_one(&mut self, trace: &[T], class: usize) {
+        self.counts.as_mut()[class] += 1;
+        add_powers(
+            &mut self.sums.as_mut()[class * trace.len()..][..trace.len()],
+            self.origin.as_ref(),
+            [trace],
+        );
+    }
+
+    #[cfg(feature = "alloc")]
+    fn add_by_class(&mut self, traces: Traces<'_, T>, labels: &[Label]) {
+        use super::by_class::{Tile, for_each_tile};
+        const GROUP: usize = 8;
+        let (origin, counts) = (self.origin.as_ref(), self.counts.as_mut());
+        let kernel = |Tile { traces, first_column, rows, cells }: Tile<'_, T, [A; P]>| {
+            simd::vectorized(
+                #[inline(always)]
+                || {
+                    let origin = &origin[first_column..];
+                    let (groups, rest) = rows.as_chunks::<GROUP>();
+                    for (index, group) in groups.iter().enumerate() {
+                        for &row in rows.iter().skip((index + 1) * GROUP).take(GROUP) {
+                            simd::prefetch(
+                                traces.columns(0..256 / size_of::<T>()).row(row as usize),
+                            );
+                        }
+                        add_powers(cells, origin, group.map(|row| traces.row(row as usize)));
+                    }
+                    for &row in rest {
+                        add_powers(cells, origin, [traces.row(row as usize)]);
+                    }
+                },
+            );
+        };
+        for_each_tile(traces, labels, counts.len(), self.sums.as_mut(), kernel, |class, count| {
+            counts[class] += count as u64
+        });
+    }
+
+    #[inline]
+    fn cell(&self, class: usize, sample: usize) -> Option<(u64, &[A; P])> {
+        let count = *self.counts().get(class).filter(|&&count| count > 0)?;
+        Some((count, self.class_sums(class).get(sample)?))
+    }
+
+    /// A class's sums about the [`origin`](Self::origin).
+    #[inline]
+    pub(crate) fn class_sums(&self, class: usize) -> &[[A; P]] {
+        let samples = self.shape().samples;
+        &self.sums.as_ref()[class * samples..][..samples]
+    }
+
+    pub(crate) fn overall_sum(&self, sample: usize) -> A {
+        self.sums.as_ref()[sample..]
+            .iter()
+            .step_by(self.shape().samples)
+            .fold(A::ZERO, |sum, cell| sum + cell[0])
+    }
+
+    #[inline]
+    pub(crate) fn origin(&self) -> &[A] {
+        self.origin.as_ref()
+    }
+}
+
+impl<T: Sample, S: Storage> HigherMoments<T, S> {
+    /// A class's second, third and fourth central moments at a sample, each a mean over its traces.
+    pub fn central_moments(&self, class: usize, sample: usize) -> Option<[f64; 3]> {
+        let (count, sums) = self.cell(class, sample)?;
+        let [_, second, third, fourth] =
+            shifted(count, sums, -sums[0] / count as f64).map(|sum| sum / count as f64);
+        Some([second.max(0.0), third, fourth.max(0.0)])
+    }
+}
+
+#[inline]
+pub(crate) fn scatter<A: Sum, const P: usize>(count: u64, sums: &[A; P]) -> f64 {
+    let scatter = A::scatter(count, sums[0], sums[0], sums[1]);
+    // What is left of a constant after rounding must not pass for noise.
+    if A::EXACT || scatter > 1e-13 * sums[1].to_f64() { scatter } else { 0.0 }
+}
+
+/// Adds `N` traces at once, so that each cell is loaded and stored once for all of them.
+#[inline(always)]
+fn add_powers<T: Sample, A: Sum, const P: usize, const N: usize>(
+    cells: &mut [[A; P]],
+    origin: &[A],
+    traces: [&[T]; N],
+) {
+    let len = cells.len();
+    let (origin, traces) = (&origin[..len], traces.map(|trace| &trace[..len]));
+    for j in 0..len {
+        let mut sums = cells[j];
+        for trace in traces {
+            let value = if A::EXACT { A::of(trace[j]) } else { A::of(trace[j]) - origin[j] };
+            let mut power = value;
+            sums[0] += power;
+            for sum in &mut sums[1..] {
+                power = power * value;
+                *sum += power;
+            }
+        }
+        cells[j] = sums;
+    }
+}
+
+/// The power sums of `count` values after adding `shift` to each.
+#[inline]
+fn shifted<const P: usize>(count: u64, sums: &[f64; P], shift: f64) -> [f64; P] {
+    // Repeated differences build the binomial coefficients.
+    let mut sums = *sums;
+    for round in 0..P {
+        for power in (round..P).rev() {
+            sums[power] += shift * if power == 0 { count as f64 } else { sums[power - 1] };
+        }
+    }
+    sums
+}
+
+impl<T: Sample, A: Sum, const P: usize, S: Storage> Accumulator for PowerSums<T, A, P, S> {
+    fn merge(&mut self, other: &Self) -> Result<()> {
+        self.shape().check(other.shape())?;
+        if other.traces > self.room() {
+            let class = other.counts().iter().position(|&count| count > 0).unwrap_or(0);
+            return Err(Error::Overflow { class });
+        }
+        if self.traces == 0 {
+            self.origin.as_mut().copy_from_slice(other.origin());
+        }
+        let classes =
+            self.sums.as_mut().chunks_exact_mut(other.shape().samples).zip(self.counts.as_mut());
+        for (class, (cells, count)) in
+            classes.enumerate().filter(|&(class, _)| other.counts()[class] > 0)
+        {
+            let added = other.counts()[class];
+            *count += added;
+            let shifts = other
+                .origin()
+                .iter()
+                .zip(self.origin.as_ref())
+                .map(|(&theirs, &ours)| theirs - ours);
+            for ((cell, &theirs), shift) in
+                cells.iter_mut().zip(other.class_sums(class)).zip(shifts)
+            {
+                let theirs = if A::EXACT {
+                    theirs
+                } else {
+                    shifted(added, &theirs.map(A::to_f64), shift.to_f64()).map(A::from_f64)
+                };
+                cell.iter_mut().zip(theirs).for_each(|(ours, theirs)| *ours += theirs);
+            }
+        }
+        self.traces += other.traces;
+        Ok(())
+    }
+
+    fn clear(&mut self) {
+        self.traces = 0;
+        self.counts.as_mut().fill(0);
+        self.origin.as_mut().fill(A::ZERO);
+        self.sums.as_mut().fill([A::ZERO; P]);
+    }
+}

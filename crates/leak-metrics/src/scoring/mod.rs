@@ -1,0 +1,16 @@
+//! What a model extracts from traces.
+
+mod matrix;
+mod model;
+#[cfg(feature = "alloc")]
+mod one_call;
+mod own;
+mod posterior;
+mod score;
+
+pub use self::matrix::PiMatrix;
+pub use self::model::{LANES, Lanes, Model, load_block, scratch_len};
+#[cfg(feature = "alloc")]
+pub use self::one_call::{effective_pi, perceived_information, training_information};
+pub use self::own::{integrated_information, sampled_information};
+pub use self::score::{ClassScore, Score};

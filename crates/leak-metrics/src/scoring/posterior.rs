@@ -1,0 +1,83 @@
+//! Bayes' rule on `N` traces side by side.
+
+use leak_core::math::{exp, ln};
+use leak_core::{Error, Float, Result};
+
+/// Raises log-likelihoods to their floors, rescales them, and returns ln Σ p(y)·m(l|y) for each trace.
+///
+/// A trace that no class can explain tells nothing: its log-likelihoods become equal.
+#[inline(always)]
+pub fn log_evidence<F: Float, const N: usize>(
+    log_likelihoods: &mut [[F; N]],
+    floors: Option<&[F]>,
+    prior: impl Fn(usize) -> F,
+) -> Result<[F; N]> {
+    for (lanes, &floor) in log_likelihoods.iter_mut().zip(floors.unwrap_or_default()) {
+        for value in lanes {
+            *value = if *value < floor { floor } else { *value };
+        }
+    }
+    let mut peak = [F::neg_infinity(); N];
+    for (class, lanes) in log_likelihoods.iter().enumerate() {
+        if prior(class) > F::zero() {
+            for lane in 0..N {
+                peak[lane] = if lanes[lane] > peak[lane] { lanes[lane] } else { peak[lane] };
+            }
+        }
+    }
+    if peak.iter().fold(false, |any, &peak| any | (peak == F::neg_infinity())) {
+        peak = level_unexplained(log_likelihoods, peak);
+    }
+
+    let mut sums = [F::zero(); N];
+    for (class, lanes) in log_likelihoods.iter_mut().enumerate() {
+        let probability = prior(class);
+        // Taking the peak out first keeps the digits of a far-off trace.
+        for lane in 0..N {
+            lanes[lane] -= peak[lane];
+        }
+        if probability > F::zero() {
+            for lane in 0..N {
+                sums[lane] += probability * exp(lanes[lane]);
+            }
+        }
+    }
+    if sums.iter().fold(false, |any, sum| any | sum.is_nan()) {
+        let row = sums.iter().position(|sum| sum.is_nan()).unwrap_or(0);
+        let class = log_likelihoods.iter().position(|lanes| lanes[row].is_nan()).unwrap_or(0);
+        return Err(Error::Likelihood { row, class });
+    }
+    for sum in &mut sums {
+        *sum = ln(*sum);
+    }
+    Ok(sums)
+}
+
+#[cold]
+fn level_unexplained<F: Float, const N: usize>(
+    log_likelihoods: &mut [[F; N]],
+    peak: [F; N],
+) -> [F; N] {
+    core::array::from_fn(|lane| {
+        if peak[lane] > F::neg_infinity() {
+            return peak[lane];
+        }
+        log_likelihoods
+            .iter_mut()
+            .filter(|lanes| !lanes[lane].is_nan())
+            .for_each(|lanes| lanes[lane] = F::zero());
+        F::zero()
+    })
+}
+
+/// The logarithm of posterior over prior, after a share `mix` of the prior is mixed in.
+#[inline(always)]
+pub fn mixed<F: Float, const N: usize>(mut log_ratios: [F; N], mix: F) -> [F; N] {
+    if mix > F::zero() {
+        for value in &mut log_ratios {
+            let capped = if *value < F::nearest(80.0) { *value } else { F::nearest(80.0) };
+            *value = ln((F::one() - mix) * exp(capped) + mix);
+        }
+    }
+    log_ratios
+}

@@ -1,0 +1,105 @@
+//! First-order statistics of each sample, from the classes' means and variances.
+
+use leak_core::storage::Storage;
+use leak_core::{Error, Result, Sample, Sum, parallel};
+
+use crate::accumulators::scatter;
+use crate::{GaussianEstimate, Moments, Prior};
+
+/// One sample's variance, taken apart.
+#[derive(Clone, Copy, Default)]
+struct Parts {
+    /// The variance of the class means.
+    signal: f64,
+    /// The mean of the class variances.
+    noise: f64,
+    /// The covariance with a value of the class that has mean 0 and variance 1.
+    covariance: f64,
+}
+
+impl<T: Sample, S: Storage> Moments<T, S> {
+    /// Writes each sample's signal-to-noise ratio: Var E(L|Y) / E Var(L|Y).
+    ///
+    /// Variances divide by the number of traces, as in SCALib, so pure noise gives about
+    /// (classes − 1) / traces. A constant sample gives NaN, and one without noise infinity.
+    pub fn snr(&self, prior: Prior<'_>, out: &mut [f64]) -> Result<()> {
+        self.decompose(prior, |_| 0.0, out, |parts| parts.signal / parts.noise)
+    }
+
+    /// Writes each sample's normalised inter-class variance: Var E(L|Y) / Var L; NaN if constant.
+    pub fn nicv(&self, prior: Prior<'_>, out: &mut [f64]) -> Result<()> {
+        self.decompose(prior, |_| 0.0, out, |parts| parts.signal / (parts.signal + parts.noise))
+    }
+
+    /// Writes each sample's Pearson correlation with `value` of the class; NaN if either is constant.
+    pub fn correlation(&self, value: impl Fn(usize) -> f64, out: &mut [f64]) -> Result<()> {
+        let mean_of = |term: &dyn Fn(usize) -> f64| {
+            let present = self.counts().iter().enumerate().filter(|(_, count)| **count > 0);
+            present.map(|(class, &count)| count as f64 * term(class)).sum::<f64>()
+                / self.traces() as f64
+        };
+        let mean = mean_of(&value);
+        let deviation = libm::sqrt(mean_of(&|class| (value(class) - mean) * (value(class) - mean)));
+        let standardised = |class| (value(class) - mean) / deviation;
+        self.decompose(Prior::Observed, standardised, out, |parts| {
+            parts.covariance / libm::sqrt(parts.signal + parts.noise)
+        })
+    }
+
+    /// Writes each sample's approximate gHI, ½·log₂(1 + SNR) in bits, and returns their sum.
+    ///
+    /// That is Eq. 24 of Bronchain et al. with the class means as the model. The sum, the blue curve
+    /// of their Figure 6, is **not a bound**: one sample's noise can cancel another's, and shares
+    /// leak only together.
+    pub fn ghi_per_sample(&self, out: &mut [f64]) -> Result<GaussianEstimate> {
+        self.snr(Prior::Observed, out)?;
+        out.iter_mut().for_each(|value| *value = leak_core::math::bits(libm::log1p(*value)) / 2.0);
+        Ok(GaussianEstimate::new(out.iter().filter(|value| !value.is_nan()).sum()))
+    }
+
+    fn decompose(
+        &self,
+        prior: Prior<'_>,
+        value: impl Fn(usize) -> f64,
+        out: &mut [f64],
+        finish: impl Fn(Parts) -> f64,
+    ) -> Result<()> {
+        const STRIP: usize = 32;
+        Error::check_shape("samples", self.shape().samples, out.len())?;
+        let scale = prior.scale(self.counts().iter().map(|&count| count as f64))?;
+        for (strip, out) in parallel::blocks(out.len(), STRIP).zip(out.chunks_mut(STRIP)) {
+            let classes = || {
+                let present = self.counts().iter().enumerate().filter(|(_, count)| **count > 0);
+                present.map(|(class, &count)| {
+                    (
+                        class,
+                        count,
+                        prior.weight(class, count as f64) * scale,
+                        &self.class_sums(class)[strip.clone()],
+                    )
+                })
+            };
+            // Means are taken from the first class's, so that equal means differ by exactly 0.
+            let (mut base, mut centre, mut parts) =
+                ([0.0; STRIP], [0.0; STRIP], [Parts::default(); STRIP]);
+            for (index, (_, count, probability, cells)) in classes().enumerate() {
+                for (j, cell) in cells.iter().enumerate() {
+                    let mean = cell[0].to_f64() / count as f64;
+                    base[j] = if index == 0 { mean } else { base[j] };
+                    centre[j] += probability * (mean - base[j]);
+                }
+            }
+            for (class, count, probability, cells) in classes() {
+                let (value, per_trace) = (value(class), probability / count as f64);
+                for (j, cell) in cells.iter().enumerate() {
+                    let offset = cell[0].to_f64() / count as f64 - base[j] - centre[j];
+                    parts[j].signal += probability * offset * offset;
+                    parts[j].covariance += probability * offset * value;
+                    parts[j].noise += per_trace * scatter(count, cell);
+                }
+            }
+            out.iter_mut().zip(parts).for_each(|(out, parts)| *out = finish(parts));
+        }
+        Ok(())
+    }
+}

@@ -1,0 +1,36 @@
+use leak_core::storage::Storage;
+use leak_core::{Error, Result, Sample};
+
+use crate::HigherMoments;
+
+impl<T: Sample, S: Storage> HigherMoments<T, S> {
+    /// Writes each sample's Welch statistic of `order` 1 or 2, class 0 against class 1.
+    ///
+    /// t = (m₀ − m₁) / √(v₀/n₀ + v₁/n₁), where m and v are the mean and variance of the samples
+    /// (order 1) or of their squared deviations (order 2). Variances divide by n, as in SCALib.
+    /// A constant sample gives NaN.
+    pub fn t_test(&self, order: u32, out: &mut [f64]) -> Result<()> {
+        Error::check_setting(order == 1 || order == 2, "a t-test's order", "be 1 or 2")?;
+        Error::check_shape("classes for a t-test", 2, self.shape().classes)?;
+        Error::check_shape("samples", self.shape().samples, out.len())?;
+        let needed = order as usize + 1;
+        for (sample, out) in out.iter_mut().enumerate() {
+            let side = |class: usize| {
+                let count =
+                    Some(self.counts()[class] as f64).filter(|&count| count >= needed as f64)?;
+                let [second, _, fourth] = self.central_moments(class, sample)?;
+                let (mean, variance) = if order == 1 {
+                    (self.mean(class, sample)?, second)
+                } else {
+                    (second, fourth - second * second)
+                };
+                Some((mean, variance.max(0.0) / count))
+            };
+            let [first, second] =
+                [0, 1].map(|class| side(class).ok_or(Error::TooFewTraces { class, needed }));
+            let (first, second) = (first?, second?);
+            *out = (first.0 - second.0) / libm::sqrt(first.1 + second.1);
+        }
+        Ok(())
+    }
+}
