@@ -1,5 +1,7 @@
 use core::fmt;
 
+use crate::store::Damage;
+
 /// The result of a call that may refuse its input.
 pub type Result<T, E = Error> = core::result::Result<T, E>;
 
@@ -40,6 +42,8 @@ pub enum Error {
     Singular { column: usize, class: Option<usize> },
     /// A model gave NaN or +∞ as a log-likelihood.
     Likelihood { row: usize, class: usize },
+    /// Stored bytes cannot be loaded.
+    Stored(Damage),
 }
 
 impl Error {
@@ -116,6 +120,7 @@ impl fmt::Display for Error {
                 write!(f, "{found} {of} are past the limit of {limit}")
             }
             Self::Setting { name, rule } => write!(f, "{name} must {rule}"),
+            Self::Stored(damage) => damage.fmt(f),
             Self::NoTraces => f.write_str("there are no traces"),
             Self::SingleClass { class } => {
                 write!(f, "every trace is of class {class}; at least two classes are needed")

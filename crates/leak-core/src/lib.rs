@@ -15,6 +15,7 @@ pub mod simd;
 #[cfg(feature = "alloc")]
 pub mod source;
 pub mod storage;
+pub mod store;
 mod traces;
 
 pub use error::{Error, Result};

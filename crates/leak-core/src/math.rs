@@ -8,7 +8,9 @@ use core::f64::consts::{LN_2, LOG2_E};
 use crate::Sample;
 
 /// The type that a metric or a model computes in: `f64`, or `f32` for a board with that FPU.
-pub trait Float: Sample + num_traits::Float + num_traits::NumAssign + core::iter::Sum {
+pub trait Float:
+    Sample + bytemuck::Pod + num_traits::Float + num_traits::NumAssign + core::iter::Sum
+{
     #[doc(hidden)]
     const PRECISE: bool;
 

@@ -21,6 +21,9 @@ pub trait Sample:
     /// The least and the greatest value of an integer type.
     const LIMITS: Option<[Self; 2]>;
 
+    /// The type's number in the stored format.
+    const TAG: u8;
+
     /// The value, exactly.
     fn widen(self) -> f64;
 
@@ -72,9 +75,10 @@ macro_rules! sample {
             }
         }
     };
-    (integers $($type:ty, $variant:ident);*) => {$(
+    (integers $($type:ty, $variant:ident = $tag:literal);*) => {$(
         sample! { $type, $variant,
             type Sum = i64;
+            const TAG: u8 = $tag;
             const LIMITS: Option<[Self; 2]> = Some([Self::MIN, Self::MAX]);
 
             #[inline(always)]
@@ -93,9 +97,10 @@ macro_rules! sample {
             }
         }
     )*};
-    (floats $($type:ty, $variant:ident);*) => {$(
+    (floats $($type:ty, $variant:ident = $tag:literal);*) => {$(
         sample! { $type, $variant,
             type Sum = f64;
+            const TAG: u8 = $tag;
             const LIMITS: Option<[Self; 2]> = None;
 
             #[inline(always)]
@@ -116,8 +121,8 @@ macro_rules! sample {
     )*};
 }
 
-sample!(integers u8, U8; i8, I8; u16, U16; i16, I16);
-sample!(floats f32, F32; f64, F64);
+sample!(integers u8, U8 = 1; i8, I8 = 2; u16, U16 = 3; i16, I16 = 4);
+sample!(floats f32, F32 = 5; f64, F64 = 6);
 
 /// What an accumulator keeps its sums in: `i64` or `f64`.
 pub trait Sum:

@@ -26,13 +26,14 @@ mod welch;
 pub use accumulators::{
     Accumulator, Binning, ClassCovariances, Codes, Covariance, CrossProducts, HigherMoments,
     Histograms, MAX_COVARIANCE_SAMPLES, Moments, Pair, PerClass, Pooled, Pooling, PowerSums,
-    Uniform,
+    Record, Uniform,
 };
 pub use gaussian::{ghi_from_correlation, ghi_scratch_len};
 pub use leak_core::random::{Generator, Rng, SeedableRng};
 #[cfg(feature = "alloc")]
-pub use leak_core::source::{Batch, Block, JobError, Monitor, Progress, Source};
+pub use leak_core::source::{Batch, Block, JobError, Monitor, Progress, Source, Subset};
 pub use leak_core::storage::{Borrowed, Fixed, Heap, MAX_CELLS, Shape, Storage};
+pub use leak_core::store::{Damage, Header, Input, Kind, Pieces, Save, StoredBins};
 pub use leak_core::{Error, Float, Label, MAX_CLASSES, MAX_MAGNITUDE, Result, Sample, Sum, Traces};
 pub use moments_test::{MomentsTest, Variance, moments_test};
 pub use prior::{Prior, entropy};

@@ -1,3 +1,4 @@
+use leak_core::store::StoredBins;
 use leak_core::{Error, Result, Sample};
 
 /// Maps values to the bins of a histogram, which knows how many there are.
@@ -16,6 +17,12 @@ pub trait Binning: Copy + PartialEq + Sync {
     fn row_len(&self) -> Option<usize> {
         None
     }
+
+    /// The stored form.
+    fn to_stored(&self) -> StoredBins;
+
+    /// The binning that `stored` describes, if it is of this type.
+    fn from_stored(stored: StoredBins) -> Option<Self>;
 }
 
 /// Bins for integer codes, found without floating point. Floats are rounded to the nearest code.
@@ -48,6 +55,19 @@ impl Binning for Codes {
     fn centre(&self, bin: usize, values: &mut [f64]) {
         values[0] = f64::from(self.first) + (bin as f64 + 0.5) * f64::from(1 << self.shift) - 0.5;
     }
+
+    fn to_stored(&self) -> StoredBins {
+        StoredBins {
+            kind: 1,
+            second_bins: 0,
+            numbers: [self.first.into(), self.shift.into(), 0.0, 0.0],
+        }
+    }
+
+    fn from_stored(stored: StoredBins) -> Option<Self> {
+        Some(Self::from(stored.numbers[0] as i32).dropping(stored.numbers[1] as u8))
+            .filter(|codes| codes.to_stored() == stored)
+    }
 }
 
 /// Bins of equal width. Each includes its lower edge and not its upper one.
@@ -77,6 +97,18 @@ impl Binning for Uniform {
 
     fn centre(&self, bin: usize, values: &mut [f64]) {
         values[0] = self.low + (bin as f64 + 0.5) / self.bins_per_unit;
+    }
+
+    fn to_stored(&self) -> StoredBins {
+        StoredBins { kind: 2, second_bins: 0, numbers: [self.low, self.bins_per_unit, 0.0, 0.0] }
+    }
+
+    fn from_stored(stored: StoredBins) -> Option<Self> {
+        let [low, bins_per_unit, ..] = stored.numbers;
+        Self::new(low, 1.0 / bins_per_unit)
+            .ok()
+            .map(|_| Self { low, bins_per_unit })
+            .filter(|bins| bins.to_stored() == stored)
     }
 }
 
@@ -114,5 +146,27 @@ impl<B: Binning> Binning for Pair<B> {
 
     fn row_len(&self) -> Option<usize> {
         Some(self.second_bins.max(1))
+    }
+
+    fn to_stored(&self) -> StoredBins {
+        let (first, second) = (self.first.to_stored(), self.second.to_stored());
+        let numbers = [first.numbers[0], first.numbers[1], second.numbers[0], second.numbers[1]];
+        StoredBins { kind: first.kind + 16, second_bins: self.second_bins as u32, numbers }
+    }
+
+    fn from_stored(stored: StoredBins) -> Option<Self> {
+        let single = |at: usize| {
+            let numbers = [stored.numbers[at], stored.numbers[at + 1], 0.0, 0.0];
+            B::from_stored(StoredBins {
+                kind: stored.kind.checked_sub(16)?,
+                second_bins: 0,
+                numbers,
+            })
+        };
+        Some(Self {
+            first: single(0)?,
+            second: single(2)?,
+            second_bins: stored.second_bins as usize,
+        })
     }
 }

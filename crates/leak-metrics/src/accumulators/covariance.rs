@@ -2,7 +2,7 @@ use leak_core::math::add_scaled;
 use leak_core::storage::{Borrowed, Buffer, Fixed, Heap, Nested, Shape, Storage, prefix};
 use leak_core::{Error, Label, Result, Sample, Sum, Traces, simd};
 
-use super::{Accumulator, Moments};
+use super::{Accumulator, Moments, Record};
 
 /// The most samples whose covariance can be kept.
 pub const MAX_COVARIANCE_SAMPLES: usize = 4096;
@@ -319,5 +319,11 @@ impl<T: Sample, G: Pooling, S: Storage> core::fmt::Debug for CrossProducts<T, G,
             .field("shape", &self.moments.shape())
             .field("traces", &self.moments.traces())
             .finish_non_exhaustive()
+    }
+}
+
+impl<T: Sample, G: Pooling, S: Storage> Record<T> for CrossProducts<T, G, S> {
+    fn add_batch(&mut self, traces: Traces<'_, T>, labels: &[Label]) -> Result<()> {
+        self.record_batch(traces, labels)
     }
 }

@@ -1,7 +1,7 @@
 use leak_core::storage::{Borrowed, Fixed, Heap, Nested, Shape, Storage, prefix};
 use leak_core::{Error, Label, Result, Sample, Traces, check_labels};
 
-use super::{Accumulator, Binning, Codes};
+use super::{Accumulator, Binning, Codes, Record};
 use crate::{Cell, Table};
 
 /// Histograms of class against leakage: a [`Table`] for each sample of a trace or, with a
@@ -240,5 +240,11 @@ impl<C: Cell, S: Storage, B: Binning> Accumulator for Histograms<C, S, B> {
     fn clear(&mut self) {
         self.cells.as_mut().fill(C::ZERO);
         self.totals.as_mut().fill(C::ZERO);
+    }
+}
+
+impl<T: Sample, C: Cell, S: Storage, B: Binning> Record<T> for Histograms<C, S, B> {
+    fn add_batch(&mut self, traces: Traces<'_, T>, labels: &[Label]) -> Result<()> {
+        self.record_batch(traces, labels)
     }
 }

@@ -11,7 +11,7 @@ mod gram;
 mod histograms;
 mod moments;
 
-use leak_core::Result;
+use leak_core::{Label, Result, Traces};
 
 pub use self::binning::{Binning, Codes, Pair, Uniform};
 pub use self::covariance::{
@@ -28,4 +28,10 @@ pub trait Accumulator {
 
     /// Forgets all traces.
     fn clear(&mut self);
+}
+
+/// An [`Accumulator`] that takes traces of type `T`, for code that serves any of them.
+pub trait Record<T>: Accumulator {
+    /// Adds a batch of traces: all of them or, on an error, none.
+    fn add_batch(&mut self, traces: Traces<'_, T>, labels: &[Label]) -> Result<()>;
 }

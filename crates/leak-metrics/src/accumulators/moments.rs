@@ -3,7 +3,7 @@ use core::marker::PhantomData;
 use leak_core::storage::{Borrowed, Fixed, Heap, Nested, Shape, Storage, prefix};
 use leak_core::{Error, Label, Result, Sample, Sum, Traces, check_labels, simd};
 
-use super::Accumulator;
+use super::{Accumulator, Record};
 
 /// Each class's mean and variance at each sample. Integer samples are summed exactly.
 pub type Moments<T, S = Heap> = PowerSums<T, <T as Sample>::Sum, 2, S>;
@@ -342,5 +342,11 @@ impl<T: Sample, A: Sum, const P: usize, S: Storage> Accumulator for PowerSums<T,
         self.counts.as_mut().fill(0);
         self.origin.as_mut().fill(A::ZERO);
         self.sums.as_mut().fill([A::ZERO; P]);
+    }
+}
+
+impl<T: Sample, A: Sum, const P: usize, S: Storage> Record<T> for PowerSums<T, A, P, S> {
+    fn add_batch(&mut self, traces: Traces<'_, T>, labels: &[Label]) -> Result<()> {
+        self.record_batch(traces, labels)
     }
 }

@@ -1,0 +1,141 @@
+use alloc::vec;
+use alloc::vec::Vec;
+
+use leak_core::random::{below, stream};
+use leak_core::source::for_each_batch;
+use leak_core::with_traces;
+use leak_metrics::Score;
+use leak_metrics::columns::Classes;
+
+use crate::cross_validation::Deal;
+use crate::{JobError, Label, Monitor, Result, Sample, Source, Traces};
+
+/// The number of folds.
+pub const FOLDS: usize = 10;
+
+/// What every stage of a certification shares.
+pub struct Study<'a> {
+    pub source: &'a dyn Source,
+    pub classes: &'a Classes<'a>,
+    pub deal: Deal<'a>,
+    pub fences: Vec<Fence>,
+    /// No traces scored yet.
+    pub empty: Score,
+    pub monitor: Monitor<'a>,
+}
+
+impl<'a> Study<'a> {
+    pub fn new(
+        source: &'a dyn Source,
+        classes: &'a Classes<'a>,
+        monitor: Monitor<'a>,
+    ) -> Result<Self, JobError> {
+        let prior: Vec<f64> = classes.counts().iter().map(|&count| count as f64).collect();
+        let (deal, fences) =
+            (Deal::new(classes.indices(), FOLDS, |_, _| true), fences(source, monitor)?);
+        Ok(Self { source, classes, deal, fences, empty: robust_score(&prior)?, monitor })
+    }
+
+    pub fn traces(&self) -> usize {
+        self.classes.indices().len()
+    }
+
+    /// The class of each entry of a column.
+    pub fn sorted_labels(&self) -> Vec<Label> {
+        (0..=Label::MAX)
+            .zip(self.classes.counts())
+            .flat_map(|(class, &count)| core::iter::repeat_n(class, count))
+            .collect()
+    }
+}
+
+/// A score in which one glitch costs no more than the margin for unseen mistakes.
+pub fn robust_score(counts: &[f64]) -> Result<Score> {
+    Score::new(counts)?.mixing_prior(1.0 / counts.iter().sum::<f64>())
+}
+
+/// Where a sample's ordinary values lie, found without the labels.
+///
+/// Models see values clipped to `low..=high`, so that a glitch cannot spoil a variance. Clipping
+/// only loses information, so their PI is still a lower bound.
+#[derive(Clone, Copy, Debug)]
+pub struct Fence {
+    pub low: f64,
+    pub high: f64,
+    /// Roughly the mean of the clipped values.
+    pub mean: f64,
+}
+
+impl Fence {
+    #[inline(always)]
+    pub fn clip(&self, value: f64) -> f64 {
+        clip(value, self.low, self.high)
+    }
+}
+
+#[inline(always)]
+pub fn clip(value: f64, low: f64, high: f64) -> f64 {
+    let raised = if value < low { low } else { value };
+    if raised > high { high } else { raised }
+}
+
+/// Checks all values, and finds each sample's fence from up to 1,024 traces.
+pub fn fences(source: &dyn Source, monitor: Monitor<'_>) -> Result<Vec<Fence>, JobError> {
+    const TRACES: usize = 1024;
+    let (traces, samples) = (source.traces(), source.samples());
+    if with_traces!(&source.read(0..1, 0..1)?, example => is_float(example)) {
+        for_each_batch(source, 0..samples, |rows, batch| {
+            monitor.report("checking the values", rows.start, traces)?;
+            Ok(with_traces!(batch, traces => traces.check_values())?)
+        })?;
+    }
+    // One from each stretch, at random: evenly spaced rows could all be of one class.
+    let (mut rng, count) = (stream(0, 0), traces.min(TRACES));
+    let edge = |index: usize| (index as u64 * traces as u64 / count as u64) as usize;
+    let rows: Vec<usize> = (0..count)
+        .map(|index| edge(index) + below(&mut rng, edge(index + 1) - edge(index)))
+        .collect();
+    let mut row = vec![0.0; samples];
+    let mut for_each_row = |visit: &mut dyn FnMut(&[f64])| {
+        rows.iter().try_for_each(|&index| {
+            with_traces!(&source.read(index..index + 1, 0..samples)?, trace => {
+                row.iter_mut().zip(trace.iter().flatten()).for_each(|(out, value)| *out = value.widen());
+            });
+            visit(&row);
+            Ok::<(), JobError>(())
+        })
+    };
+
+    // The few least and greatest values of each sample, the innermost last.
+    let depth = if count < 8 { 1 } else { 2 + count / 512 };
+    let mut extremes = vec![[[f64::INFINITY, f64::NEG_INFINITY]; 4]; samples];
+    for_each_row(&mut |row| {
+        for (extremes, &value) in extremes.iter_mut().zip(row) {
+            if value < extremes[depth - 1][0] || value > extremes[depth - 1][1] {
+                extremes[..depth].iter_mut().fold([value; 2], |[low, high], kept| {
+                    let pushed_on = [kept[0].max(low), kept[1].min(high)];
+                    *kept = [kept[0].min(low), kept[1].max(high)];
+                    pushed_on
+                });
+            }
+        }
+    })?;
+    let around = |extremes: &[[f64; 2]; 4]| {
+        let [low, high] = extremes[depth - 1];
+        // A sample that is nearly constant may leak in just its rare values.
+        let reach = if high > low { 1.5 * (high - low) } else { f64::INFINITY };
+        Fence { low: low - reach, high: high + reach, mean: 0.0 }
+    };
+    let mut fences: Vec<Fence> = extremes.iter().map(around).collect();
+    for_each_row(&mut |row| {
+        fences
+            .iter_mut()
+            .zip(row)
+            .for_each(|(fence, &value)| fence.mean += fence.clip(value) / count as f64);
+    })?;
+    Ok(fences)
+}
+
+fn is_float<T: Sample>(_example: Traces<'_, T>) -> bool {
+    T::LIMITS.is_none()
+}
