@@ -1,1 +1,82 @@
-fn main() {}
+//! The `leak` command: arguments, files and tables. The statistics are the libraries'.
+#![forbid(unsafe_code)]
+
+mod commands;
+mod input;
+mod labels;
+mod lists;
+mod progress;
+mod text;
+
+use std::io::{self, Write};
+use std::process::ExitCode;
+
+use clap::{CommandFactory, Parser, Subcommand};
+
+use crate::commands::{Outcome, Usage, certify, demo, scan, shards, simulate};
+
+/// Tells how many bits a device leaks, with bounds that you can put in a report.
+#[derive(Parser)]
+#[command(name = "leak", version)]
+struct Arguments {
+    #[command(subcommand)]
+    command: Command,
+    /// Print the result as one JSON object
+    #[arg(long, global = true)]
+    json: bool,
+}
+
+#[derive(Subcommand)]
+enum Command {
+    /// Certify built-in simulated traces, beside their known leakage
+    #[command(after_help = "Example:\n  leak demo")]
+    Demo,
+    /// Bound how much the selected samples leak together
+    #[command(
+        after_help = "Example:\n  leak certify traces.ets --target aes-last-round-hd --byte 9 --samples 47"
+    )]
+    Certify(certify::Arguments),
+    /// Compute one value for each sample
+    #[command(after_help = "Example:\n  leak scan traces.npy --labels labels.npy --metric snr")]
+    Scan(scan::Arguments),
+    /// Write simulated traces whose leakage is known
+    #[command(
+        after_help = "Example:\n  leak simulate --scenario masked --snr 10 --traces 100000 --out masked"
+    )]
+    Simulate(simulate::Arguments),
+    /// Gather traces into a small state, which certify and scan take in their place
+    #[command(
+        after_help = "Example:\n  leak accumulate traces.npy --labels labels.npy --classes 256 --rows 0..50000 --out first.leak"
+    )]
+    Accumulate(shards::Accumulate),
+    /// Join the states of one campaign
+    #[command(after_help = "Example:\n  leak merge first.leak second.leak --out all.leak")]
+    Merge(shards::Merge),
+}
+
+fn run(arguments: &Arguments) -> anyhow::Result<()> {
+    let Outcome { table, json } = match &arguments.command {
+        Command::Demo => demo::run(),
+        Command::Certify(arguments) => certify::run(arguments),
+        Command::Scan(arguments) => scan::run(arguments),
+        Command::Simulate(arguments) => simulate::run(arguments),
+        Command::Accumulate(arguments) => shards::accumulate(arguments),
+        Command::Merge(arguments) => shards::merge(arguments),
+    }?;
+    let text = if arguments.json { json.to_string() } else { table };
+    match writeln!(io::stdout().lock(), "{text}") {
+        Err(error) if error.kind() != io::ErrorKind::BrokenPipe => {
+            Err(anyhow::anyhow!("standard output: {error}"))
+        }
+        _ => Ok(()),
+    }
+}
+
+fn main() -> ExitCode {
+    let Err(error) = run(&Arguments::parse()) else { return ExitCode::SUCCESS };
+    if let Some(usage) = error.downcast_ref::<Usage>() {
+        Arguments::command().error(clap::error::ErrorKind::ArgumentConflict, usage).exit();
+    }
+    text::remark(&format!("error: {error:#}"));
+    ExitCode::FAILURE
+}

@@ -42,6 +42,8 @@ pub enum Error {
     Singular { column: usize, class: Option<usize> },
     /// A model gave NaN or +∞ as a log-likelihood.
     Likelihood { row: usize, class: usize },
+    /// Two states hold the same traces: rows `first..end` of one file, or all of a board's.
+    Duplicate { first: u64, end: u64 },
     /// Stored bytes cannot be loaded.
     Stored(Damage),
 }
@@ -120,6 +122,9 @@ impl fmt::Display for Error {
                 write!(f, "{found} {of} are past the limit of {limit}")
             }
             Self::Setting { name, rule } => write!(f, "{name} must {rule}"),
+            Self::Duplicate { first, end } => {
+                write!(f, "rows {first}..{end} of the same traces would be counted twice")
+            }
             Self::Stored(damage) => damage.fmt(f),
             Self::NoTraces => f.write_str("there are no traces"),
             Self::SingleClass { class } => {

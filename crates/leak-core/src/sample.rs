@@ -1,8 +1,10 @@
 use core::fmt::Debug;
 use core::ops::{Add, AddAssign, Mul, Sub};
 
+use crate::Result;
 #[cfg(feature = "alloc")]
 use crate::source::{Batch, Block};
+use crate::store::{Input, Reader, Writer};
 
 /// The largest magnitude of a sample: sums of fourth powers must stay finite.
 pub const MAX_MAGNITUDE: f64 = 1e60;
@@ -153,6 +155,12 @@ pub trait Sum:
     /// The sum, rounded.
     fn to_f64(self) -> f64;
 
+    /// Writes the sum in the stored format.
+    fn write(self, writer: &mut Writer<'_>);
+
+    /// Reads what [`write`](Self::write) wrote.
+    fn read(reader: &mut Reader<'_, impl Input>) -> Result<Self>;
+
     /// Σ (x − x̄)(y − ȳ) over `count` pairs, from Σx, Σy and Σxy.
     fn scatter(count: u64, x: Self, y: Self, xy: Self) -> f64;
 }
@@ -162,6 +170,14 @@ impl sealed::Sealed for i64 {}
 impl Sum for i64 {
     const ZERO: Self = 0;
     const EXACT: bool = true;
+
+    fn write(self, writer: &mut Writer<'_>) {
+        writer.integer(self);
+    }
+
+    fn read(reader: &mut Reader<'_, impl Input>) -> Result<Self> {
+        reader.integer()
+    }
 
     #[inline(always)]
     fn of<T: Sample>(sample: T) -> Self {
@@ -193,6 +209,14 @@ impl Sum for i64 {
 impl Sum for f64 {
     const ZERO: Self = 0.0;
     const EXACT: bool = false;
+
+    fn write(self, writer: &mut Writer<'_>) {
+        writer.float(self);
+    }
+
+    fn read(reader: &mut Reader<'_, impl Input>) -> Result<Self> {
+        reader.float()
+    }
 
     #[inline(always)]
     fn of<T: Sample>(sample: T) -> Self {

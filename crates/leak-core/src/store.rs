@@ -77,8 +77,7 @@ impl Kind {
     pub const HIGHER_MOMENTS: Self = Self(3);
     pub const COVARIANCE: Self = Self(4);
     pub const CLASS_COVARIANCES: Self = Self(5);
-    pub const SCORE: Self = Self(6);
-    pub const SHARDS: Self = Self(7);
+    pub const SHARDS: Self = Self(6);
     pub const EXHAUSTIVE: Self = Self(16);
     pub const GAUSSIAN: Self = Self(17);
     pub const TEMPLATE: Self = Self(18);
@@ -307,4 +306,13 @@ pub trait Save {
         self.save(&mut |piece| bytes.extend_from_slice(piece));
         bytes
     }
+}
+
+/// A 64-bit checksum of all that `feed` hands to its sink, to tell contents apart.
+#[cfg(feature = "alloc")]
+pub fn fingerprint(feed: impl FnOnce(&mut dyn FnMut(&[u8]))) -> u64 {
+    static WIDE: Crc<u64> = Crc::<u64>::new(&crc::CRC_64_XZ);
+    let mut digest = WIDE.digest();
+    feed(&mut |bytes| digest.update(bytes));
+    digest.finalize()
 }

@@ -20,20 +20,22 @@ mod scoring;
 mod security;
 mod snr;
 mod special;
+#[cfg(feature = "alloc")]
+mod state;
 mod table;
 mod welch;
 
 pub use accumulators::{
-    Accumulator, Binning, ClassCovariances, Codes, Covariance, CrossProducts, HigherMoments,
-    Histograms, MAX_COVARIANCE_SAMPLES, Moments, Pair, PerClass, Pooled, Pooling, PowerSums,
-    Record, Uniform,
+    Accumulator, AnyBins, Binning, ClassCovariances, Codes, Covariance, CrossProducts,
+    HigherMoments, Histograms, MAX_COVARIANCE_SAMPLES, Moments, Pair, PerClass, Pooled, Pooling,
+    PowerSums, Record, Restore, Uniform,
 };
 pub use gaussian::{ghi_from_correlation, ghi_scratch_len};
 pub use leak_core::random::{Generator, Rng, SeedableRng};
 #[cfg(feature = "alloc")]
 pub use leak_core::source::{Batch, Block, JobError, Monitor, Progress, Source, Subset};
 pub use leak_core::storage::{Borrowed, Fixed, Heap, MAX_CELLS, Shape, Storage};
-pub use leak_core::store::{Damage, Header, Input, Kind, Pieces, Save, StoredBins};
+pub use leak_core::store::{Damage, Header, Input, Kind, MAGIC, Pieces, Save, StoredBins};
 pub use leak_core::{Error, Float, Label, MAX_CLASSES, MAX_MAGNITUDE, Result, Sample, Sum, Traces};
 pub use moments_test::{MomentsTest, Variance, moments_test};
 pub use prior::{Prior, entropy};
@@ -51,5 +53,6 @@ pub use {
     bootstrap::{Spread, bootstrap},
     scan::{Metric, scan, scan_targets},
     scoring::{effective_pi, perceived_information, training_information},
+    state::{MAX_STATE_CELLS, State, StateSettings},
     table::ZeroLeakageTest,
 };

@@ -55,13 +55,13 @@ pub fn moments_test<T: Sample, S: Storage>(
     let (mut statistics, mut classes) = ([0.0; 4], 0);
     let (mut model, mut spreads) = (Spread::default(), Bartlett::default());
     for class in 0..training.shape().classes {
-        let (Some(fit), Some((n, mean, [second, third, fourth]))) =
+        let (Some(fit), Some((n, mean, [_, second, third, fourth]))) =
             (group(training, class), group(held_out, class))
         else {
             continue;
         };
         classes += 1;
-        let fitted = Spread { freedom: fit.0 - 1.0, scatter: fit.0 * fit.2[0] };
+        let fitted = Spread { freedom: fit.0 - 1.0, scatter: fit.0 * fit.2[1] };
         let seen = Spread { freedom: n - 1.0, scatter: n * second };
         let both = fitted.plus(seen);
         // Wallace's transform of t² to χ² with one degree of freedom.

@@ -8,7 +8,7 @@ use leak_core::source::{JobError, Monitor, Source, for_each_batch};
 use leak_core::{Error, Label, Result, Sample, Sum, Traces, parallel, simd, with_traces};
 
 use crate::columns::{Classes, Discretised};
-use crate::{Codes, HigherMoments, Histograms, Moments, PowerSums, Prior};
+use crate::{Binning, Codes, Heap, HigherMoments, Histograms, Moments, PowerSums, Prior};
 
 /// The bytes of sums, counts or values that a scan holds at once, give or take.
 const MEMORY: usize = 1 << 26;
@@ -24,7 +24,7 @@ pub enum Metric {
     Nicv,
     /// [`Moments::correlation`] with the label's value.
     Correlation,
-    /// [`HigherMoments::t_test`] of order 1, the lower of two labels against the higher.
+    /// [`Moments::t_test`] of order 1, the lower of two labels against the higher.
     T,
     /// The same, of order 2.
     T2,
@@ -32,6 +32,39 @@ pub enum Metric {
     Ehi,
     /// [`Discretised::mi_estimate`], in bits: an estimate, not a bound.
     Mi,
+}
+
+impl Metric {
+    /// One of the metrics that second moments give; `value` is a class's label.
+    pub(crate) fn of_moments<T: Sample>(
+        self,
+        moments: &Moments<T>,
+        value: impl Fn(usize) -> f64,
+        out: &mut [f64],
+    ) -> Result<()> {
+        match self {
+            Self::Snr => moments.snr(Prior::Observed, out),
+            Self::Nicv => moments.nicv(Prior::Observed, out),
+            Self::Correlation => moments.correlation(value, out),
+            Self::T => moments.t_test(1, out),
+            _ => Err(Error::Setting { name: "a t-test of order 2", rule: "be given the traces" }),
+        }
+    }
+
+    /// eHI or U of each table.
+    pub(crate) fn of_tables(
+        self,
+        histograms: &Histograms<u32, Heap, impl Binning>,
+    ) -> Result<Vec<f64>> {
+        parallel::try_map(16 * histograms.shape().cells(), 0..histograms.shape().samples, |index| {
+            let table = histograms.table(index)?;
+            Ok(if self == Self::Ehi {
+                table.ehi(Prior::Observed)?.bits
+            } else {
+                table.mi_estimate()?.bits
+            })
+        })
+    }
 }
 
 /// Computes `metric` at each sample of `source`. A value that is undefined is NaN.
@@ -82,21 +115,20 @@ impl Job<'_> {
     /// `_example` tells the source's sample type.
     fn run<T: Sample>(&self, _example: Traces<'_, T>) -> Result<Vec<Vec<f64>>, JobError> {
         match self.metric {
-            Metric::Snr => {
-                self.by_moments(|moments: &Moments<T>, _, out| moments.snr(Prior::Observed, out))
-            }
-            Metric::Nicv => {
-                self.by_moments(|moments: &Moments<T>, _, out| moments.nicv(Prior::Observed, out))
-            }
-            Metric::Correlation => self.by_moments(|moments: &Moments<T>, classes, out| {
-                moments.correlation(|class| classes.labels()[class].into(), out)
-            }),
             Metric::T | Metric::T2 => {
                 self.targets.iter().try_for_each(|classes| {
                     Error::check_shape("classes for a t-test", 2, classes.labels().len())
                 })?;
-                let order = if self.metric == Metric::T { 1 } else { 2 };
-                self.by_moments(|moments: &HigherMoments<T>, _, out| moments.t_test(order, out))
+                if self.metric == Metric::T2 {
+                    return self
+                        .by_moments(|moments: &HigherMoments<T>, _, out| moments.t_test(2, out));
+                }
+                self.by_moments(|moments: &Moments<T>, _, out| moments.t_test(1, out))
+            }
+            Metric::Snr | Metric::Nicv | Metric::Correlation => {
+                self.by_moments(|moments: &Moments<T>, classes, out| {
+                    self.metric.of_moments(moments, |class| classes.labels()[class].into(), out)
+                })
             }
             Metric::Ehi | Metric::Mi => {
                 let codes = self.code_range::<T>()?;
@@ -189,18 +221,7 @@ impl Job<'_> {
                 self.read(samples.clone(), |rows, traces: Traces<'_, T>| {
                     histograms.record_batch(traces, &classes.indices()[rows])
                 })?;
-                values.extend(parallel::try_map(
-                    16 * histograms.shape().cells(),
-                    0..samples.len(),
-                    |index| {
-                        let table = histograms.table(index)?;
-                        Ok::<_, Error>(if self.metric == Metric::Ehi {
-                            table.ehi(Prior::Observed)?.bits
-                        } else {
-                            table.mi_estimate()?.bits
-                        })
-                    },
-                )?);
+                values.extend(self.metric.of_tables(&histograms)?);
             }
             return Ok(values);
         }

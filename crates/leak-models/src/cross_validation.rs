@@ -67,20 +67,19 @@ pub fn cross_validate_histograms<C: Cell, B: Binning + Send, M: Model>(
             .zip(fold.table(index)?.totals())
             .for_each(|(sum, total)| *sum += total.to::<f64>());
     }
-    perceived(&score_histograms(folds, &Score::new(&prior)?, |_, training| {
-        Ok((index, fit(training)?))
-    })?)
+    perceived(&score_histograms(folds, index, &Score::new(&prior)?, |_, training| fit(training))?)
 }
 
-/// Scores each fold's models on the table that `fit` names with them.
+/// Scores each fold's models on one of its tables.
 pub(crate) fn score_histograms<C: Cell, B: Binning + Send, M: Model>(
     folds: &[Histograms<C, Heap, B>],
+    index: usize,
     empty: &Score,
-    fit: impl Fn(usize, &Histograms<C, Heap, B>) -> Result<(usize, Vec<M>)> + Sync,
+    fit: impl Fn(usize, &Histograms<C, Heap, B>) -> Result<Vec<M>> + Sync,
 ) -> Result<Vec<Score>> {
     let shape = folds[0].shape();
     let scores = fit_folds(folds, shape.cells(), |fold, training| {
-        let ((index, models), mut scratch) =
+        let (models, mut scratch) =
             (fit(fold, training)?, vec![0.0; scratch_len(shape.classes, B::ARITY)]);
         models
             .iter()

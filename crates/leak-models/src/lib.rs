@@ -36,7 +36,7 @@ pub use products::CentredProducts;
 pub use template::{Means, Template, TemplateSettings};
 #[cfg(feature = "alloc")]
 pub use {
-    certify::{Basis, Certificate, Family, SampleCheck, Settings, Witness, certify},
+    certify::{Basis, Certificate, Family, SampleCheck, Settings, Witness, certify, certify_state},
     convergence::{ConvergencePoint, convergence},
     cross_validation::{cross_validate, cross_validate_histograms},
     leak_metrics::{JobError, Monitor, Source, perceived_information},

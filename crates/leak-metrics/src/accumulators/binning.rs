@@ -74,14 +74,14 @@ impl Binning for Codes {
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub struct Uniform {
     low: f64,
-    bins_per_unit: f64,
+    width: f64,
 }
 
 impl Uniform {
     /// Bins of this `width`, from `low` on.
     pub const fn new(low: f64, width: f64) -> Result<Self> {
         if low.is_finite() && width.is_normal() && width > 0.0 {
-            Ok(Self { low, bins_per_unit: 1.0 / width })
+            Ok(Self { low, width })
         } else {
             Err(Error::Setting { name: "bins", rule: "have a finite start and a positive width" })
         }
@@ -91,24 +91,60 @@ impl Uniform {
 impl Binning for Uniform {
     #[inline(always)]
     fn bin<T: Sample>(&self, values: &[T]) -> usize {
-        let position = (values[0].widen() - self.low) * self.bins_per_unit;
+        let position = (values[0].widen() - self.low) / self.width;
         (if position >= 0.0 { position as u32 } else { u32::MAX }) as usize
     }
 
     fn centre(&self, bin: usize, values: &mut [f64]) {
-        values[0] = self.low + (bin as f64 + 0.5) / self.bins_per_unit;
+        values[0] = self.low + (bin as f64 + 0.5) * self.width;
     }
 
     fn to_stored(&self) -> StoredBins {
-        StoredBins { kind: 2, second_bins: 0, numbers: [self.low, self.bins_per_unit, 0.0, 0.0] }
+        StoredBins { kind: 2, second_bins: 0, numbers: [self.low, self.width, 0.0, 0.0] }
     }
 
     fn from_stored(stored: StoredBins) -> Option<Self> {
-        let [low, bins_per_unit, ..] = stored.numbers;
-        Self::new(low, 1.0 / bins_per_unit)
+        Self::new(stored.numbers[0], stored.numbers[1])
             .ok()
-            .map(|_| Self { low, bins_per_unit })
             .filter(|bins| bins.to_stored() == stored)
+    }
+}
+
+/// [`Codes`] or [`Uniform`], chosen at run time.
+#[derive(Clone, Copy, Debug, PartialEq)]
+#[allow(missing_docs, reason = "each variant is the type of its name")]
+pub enum AnyBins {
+    Codes(Codes),
+    Uniform(Uniform),
+}
+
+impl Binning for AnyBins {
+    #[inline(always)]
+    fn bin<T: Sample>(&self, values: &[T]) -> usize {
+        match self {
+            Self::Codes(codes) => codes.bin(values),
+            Self::Uniform(uniform) => uniform.bin(values),
+        }
+    }
+
+    fn centre(&self, bin: usize, values: &mut [f64]) {
+        match self {
+            Self::Codes(codes) => codes.centre(bin, values),
+            Self::Uniform(uniform) => uniform.centre(bin, values),
+        }
+    }
+
+    fn to_stored(&self) -> StoredBins {
+        match self {
+            Self::Codes(codes) => codes.to_stored(),
+            Self::Uniform(uniform) => uniform.to_stored(),
+        }
+    }
+
+    fn from_stored(stored: StoredBins) -> Option<Self> {
+        Codes::from_stored(stored)
+            .map(Self::Codes)
+            .or(Uniform::from_stored(stored).map(Self::Uniform))
     }
 }
 

@@ -23,7 +23,7 @@ pub fn count<C: Cell, T: Sample, B: Binning>(
     totals: &mut [C],
 ) -> bool {
     // The caller has checked that every count fits.
-    let as_cell = |count: usize| C::from_count(count).unwrap_or(C::ZERO);
+    let as_cell = |count: usize| C::from_count(count as u64).unwrap_or(C::ZERO);
     if shape.samples < 8 && cells.len() <= 1 << 19 && traces.len() >= cells.len() {
         let count_part = |rows: Range<usize>| {
             count_apart(traces.rows(rows.clone()), &labels[rows], binning, shape)

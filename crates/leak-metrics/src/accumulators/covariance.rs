@@ -42,9 +42,9 @@ impl Pooling for PerClass {
 /// [`Moments`], and the sums of products of every two samples: use it as [`Covariance`] or
 /// [`ClassCovariances`]. Integer samples are summed exactly.
 pub struct CrossProducts<T: Sample, G: Pooling, S: Storage = Heap> {
-    moments: Moments<T, S>,
+    pub(super) moments: Moments<T, S>,
     /// Row-major and about the moments' origin. The lower triangle holds the products.
-    products: G::Products<S, T::Sum>,
+    pub(super) products: G::Products<S, T::Sum>,
 }
 
 impl<T: Sample, const K: usize, const D: usize> Covariance<T, Fixed<K, D>> {
@@ -120,34 +120,54 @@ impl<T: Sample, G: Pooling, S: Storage> CrossProducts<T, G, S> {
     /// Adds a batch of traces: all of them or, on an error, none.
     pub fn record_batch(&mut self, traces: Traces<'_, T>, labels: &[Label]) -> Result<()> {
         self.moments.record_batch(traces, labels)?;
-        let (origin, size) = (self.moments.origin(), traces.samples());
-        let products = self.products.as_mut();
-
         #[cfg(feature = "alloc")]
-        if size > 2 && traces.len() >= 8 * Self::groups(self.moments.shape().classes) {
-            super::gram::add_products(traces, G::PER_CLASS.then_some(labels), origin, products);
+        if traces.samples() > 2 && traces.len() >= 8 * Self::groups(self.moments.shape().classes) {
+            super::gram::add_products(
+                traces,
+                G::PER_CLASS.then_some(labels),
+                self.moments.origin(),
+                self.products.as_mut(),
+            );
             return Ok(());
         }
         simd::vectorized(
             #[inline(always)]
             || {
                 for (trace, &label) in traces.iter().zip(labels) {
-                    let group = if G::PER_CLASS { usize::from(label) } else { 0 };
-                    let rows = products[group * size * size..].chunks_exact_mut(size);
-                    let values = trace
-                        .iter()
-                        .zip(origin)
-                        .map(|(&value, &origin)| T::Sum::of(value) - origin);
-                    for (i, (row, first)) in rows.zip(values.clone()).enumerate() {
-                        row[..=i]
-                            .iter_mut()
-                            .zip(values.clone())
-                            .for_each(|(sum, second)| *sum += first * second);
-                    }
+                    self.add_products(trace, label, T::Sum::from_f64(1.0));
                 }
             },
         );
         Ok(())
+    }
+
+    /// Adds one trace this many `times`, such as the centre of a histogram's bin.
+    pub fn record_repeated(
+        &mut self,
+        trace: &[T],
+        label: Label,
+        times: core::num::NonZeroU32,
+    ) -> Result<()> {
+        self.moments.record_repeated(trace, label, times.get())?;
+        self.add_products(trace, label, T::Sum::from_f64(times.get().into()));
+        Ok(())
+    }
+
+    #[inline(always)]
+    fn add_products(&mut self, trace: &[T], label: Label, times: T::Sum) {
+        let (size, group) = (trace.len(), if G::PER_CLASS { usize::from(label) } else { 0 });
+        let rows = self.products.as_mut()[group * size * size..].chunks_exact_mut(size);
+        let values = trace
+            .iter()
+            .zip(self.moments.origin())
+            .map(|(&value, &origin)| T::Sum::of(value) - origin);
+        for (i, (row, first)) in rows.zip(values.clone()).enumerate() {
+            let first = times * first;
+            row[..=i]
+                .iter_mut()
+                .zip(values.clone())
+                .for_each(|(sum, second)| *sum += first * second);
+        }
     }
 
     /// The number of a group's traces, and their sum at a sample.

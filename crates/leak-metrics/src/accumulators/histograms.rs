@@ -21,8 +21,8 @@ use crate::{Cell, Table};
 #[derive(Clone, Debug, PartialEq)]
 pub struct Histograms<C: Cell = u32, S: Storage = Heap, B = Codes> {
     /// By class, then table, then bin: one trace writes to one stretch.
-    cells: S::Cells<C>,
-    totals: S::PerClass<C>,
+    pub(super) cells: S::Cells<C>,
+    pub(super) totals: S::PerClass<C>,
     binning: B,
     storage: S,
 }
@@ -154,8 +154,8 @@ impl<C: Cell, S: Storage, B: Binning> Histograms<C, S, B> {
 
     fn check_room(&self, labels: &[Label]) -> Result<()> {
         let totals = self.totals.as_ref();
-        let fits = |class: usize, more| {
-            C::from_count(more).and_then(|more| totals[class].checked_add(more)).is_some()
+        let fits = |class: usize, more: usize| {
+            C::from_count(more as u64).and_then(|more| totals[class].checked_add(more)).is_some()
         };
         let count = |class| labels.iter().filter(|&&label| label == class as Label).count();
         let is_full = |&class: &usize| !fits(class, labels.len()) && !fits(class, count(class));

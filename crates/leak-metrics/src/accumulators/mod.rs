@@ -10,10 +10,13 @@ mod covariance;
 mod gram;
 mod histograms;
 mod moments;
+mod stored;
+
+pub use self::stored::Restore;
 
 use leak_core::{Label, Result, Traces};
 
-pub use self::binning::{Binning, Codes, Pair, Uniform};
+pub use self::binning::{AnyBins, Binning, Codes, Pair, Uniform};
 pub use self::covariance::{
     ClassCovariances, Covariance, CrossProducts, MAX_COVARIANCE_SAMPLES, PerClass, Pooled, Pooling,
 };

@@ -17,10 +17,10 @@ pub type HigherMoments<T, S = Heap> = PowerSums<T, f64, 4, S>;
 /// Float sums are taken about one of the first traces, so an offset costs no precision.
 #[derive(Clone, Debug, PartialEq)]
 pub struct PowerSums<T, A: Sum, const P: usize, S: Storage = Heap> {
-    counts: S::PerClass<u64>,
-    traces: u64,
-    origin: S::PerSample<A>,
-    sums: S::Cells<[A; P]>,
+    pub(super) counts: S::PerClass<u64>,
+    pub(super) traces: u64,
+    pub(super) origin: S::PerSample<A>,
+    pub(super) sums: S::Cells<[A; P]>,
     storage: S,
     sample: PhantomData<T>,
 }
@@ -117,6 +117,14 @@ impl<T: Sample, A: Sum, const P: usize, S: Storage> PowerSums<T, A, P, S> {
         Some(self.scatter(class, sample)? / freedom as f64)
     }
 
+    /// A class's first `P` central moments at a sample, each a mean over its traces.
+    pub fn central_moments(&self, class: usize, sample: usize) -> Option<[f64; P]> {
+        let (count, sums) = self.cell(class, sample)?;
+        let mut central = shifted(count, &sums.map(A::to_f64), -sums[0].to_f64() / count as f64);
+        (central[0], central[1]) = (0.0, scatter(count, sums));
+        Some(central.map(|sum| sum / count as f64))
+    }
+
     /// The mean of all traces at a sample, if there are any and the sample exists.
     pub fn overall_mean(&self, sample: usize) -> Option<f64> {
         let origin = self.origin().get(sample).filter(|_| self.traces > 0)?;
@@ -171,13 +179,39 @@ impl<T: Sample, A: Sum, const P: usize, S: Storage> PowerSums<T, A, P, S> {
         Ok(())
     }
 
+    /// The greatest magnitude of a term of an exact sum; otherwise 1.
+    pub(super) fn greatest_term() -> u64 {
+        let magnitude = |limit: T| u64::from(limit.code().unsigned_abs());
+        T::LIMITS.filter(|_| A::EXACT).map_or(1, |[low, high]| magnitude(low).max(magnitude(high)))
+    }
+
     /// How many more traces cannot overflow a sum of products, whatever their values.
     #[inline]
-    fn room(&self) -> u64 {
-        let square = |limit: T| u64::from(limit.code().unsigned_abs()).pow(2);
-        let greatest =
-            T::LIMITS.filter(|_| A::EXACT).map_or(1, |[low, high]| square(low).max(square(high)));
-        (i64::MAX as u64 / greatest).saturating_sub(self.traces)
+    pub(super) fn room(&self) -> u64 {
+        (i64::MAX as u64 / Self::greatest_term().pow(2)).saturating_sub(self.traces)
+    }
+
+    /// Adds a trace this many `times`.
+    pub(super) fn record_repeated(&mut self, trace: &[T], label: Label, times: u32) -> Result<()> {
+        let (class, more) = (usize::from(label), u64::from(times).saturating_sub(1));
+        if more >= self.room() {
+            return Err(Error::Overflow { class });
+        }
+        self.admit(Traces::single(trace), &[label])?;
+        self.traces += more;
+        self.counts.as_mut()[class] += more + 1;
+        for ((cell, &value), &origin) in self.sums.as_mut()[class * trace.len()..]
+            .iter_mut()
+            .zip(trace)
+            .zip(self.origin.as_ref())
+        {
+            let mut term = A::from_f64(times.into());
+            for sum in cell {
+                term = term * (A::of(value) - origin);
+                *sum += term;
+            }
+        }
+        Ok(())
     }
 
     #[inline(always)]
@@ -243,16 +277,6 @@ impl<T: Sample, A: Sum, const P: usize, S: Storage> PowerSums<T, A, P, S> {
     #[inline]
     pub(crate) fn origin(&self) -> &[A] {
         self.origin.as_ref()
-    }
-}
-
-impl<T: Sample, S: Storage> HigherMoments<T, S> {
-    /// A class's second, third and fourth central moments at a sample, each a mean over its traces.
-    pub fn central_moments(&self, class: usize, sample: usize) -> Option<[f64; 3]> {
-        let (count, sums) = self.cell(class, sample)?;
-        let [_, second, third, fourth] =
-            shifted(count, sums, -sums[0] / count as f64).map(|sum| sum / count as f64);
-        Some([second.max(0.0), third, fourth.max(0.0)])
     }
 }
 

@@ -72,6 +72,35 @@ pub trait Model<F: Float = f64> {
     }
 }
 
+/// Boxes let one list hold models of different types.
+#[cfg(feature = "alloc")]
+impl<F: Float, M: Model<F> + ?Sized> Model<F> for alloc::boxed::Box<M> {
+    fn classes(&self) -> usize {
+        (**self).classes()
+    }
+
+    fn samples(&self) -> usize {
+        (**self).samples()
+    }
+
+    fn log_likelihoods(&self, trace: &[F], out: &mut [F]) -> Result<()> {
+        (**self).log_likelihoods(trace, out)
+    }
+
+    fn log_floors(&self) -> Option<&[F]> {
+        (**self).log_floors()
+    }
+
+    fn log_likelihoods_block(
+        &self,
+        block: &[Lanes<F>],
+        out: &mut [Lanes<F>],
+        scratch: &mut [F],
+    ) -> Result<()> {
+        (**self).log_likelihoods_block(block, out, scratch)
+    }
+}
+
 /// The length of the scratch space for evaluating a model on blocks of traces.
 /// One trace at a time needs only `classes` + `samples`.
 pub const fn scratch_len(classes: usize, samples: usize) -> usize {

@@ -24,7 +24,13 @@ pub trait Cell:
     fn checked_add(self, other: Self) -> Option<Self>;
 
     /// A number of traces, unless it does not fit.
-    fn from_count(count: usize) -> Option<Self>;
+    fn from_count(count: u64) -> Option<Self>;
+
+    /// The nearest cell to a stored weight.
+    fn from_weight(weight: f64) -> Self;
+
+    /// The whole part of the value.
+    fn to_count(self) -> u64;
 
     /// The value as a float.
     fn to<F: Float>(self) -> F;
@@ -51,8 +57,17 @@ macro_rules! cell {
             $checked_add
 
             #[inline]
-            fn from_count(count: usize) -> Option<Self> {
-                (count as Self as usize == count).then_some(count as Self)
+            fn from_count(count: u64) -> Option<Self> {
+                (count as Self as u64 == count).then_some(count as Self)
+            }
+
+            fn from_weight(weight: f64) -> Self {
+                weight as Self
+            }
+
+            #[inline]
+            fn to_count(self) -> u64 {
+                self as u64
             }
 
             #[inline(always)]

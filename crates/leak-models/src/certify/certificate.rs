@@ -19,6 +19,8 @@ pub struct Certificate {
     pub entropy: f64,
     /// The certified interval on the MI.
     pub interval: Interval,
+    /// If the caller chose bins, their number: everything here is then of the leakage so binned.
+    pub bins: Option<usize>,
     /// For values on a fine lattice, a narrower interval that assumes no structure finer than a bin.
     pub binned_interval: Option<Interval>,
     /// The model that gave the lower end, if that is above 0.

@@ -25,14 +25,27 @@ const KERNEL_CELLS: usize = 1 << 22;
 
 /// The cross-validated PI of the plain exhaustive model.
 pub fn exhaustive_pi(folds: &[Histograms], empty: &Score) -> Result<Perceived> {
-    let fit =
-        |_, training: &Histograms| Ok((0, vec![Exhaustive::fit(training, 0, Smoothing::NONE)?]));
-    Ok(perceived(&score_histograms(folds, empty, fit)?)?[0])
+    let fit = |_, training: &Histograms| Ok(vec![Exhaustive::fit(training, 0, Smoothing::NONE)?]);
+    Ok(perceived(&score_histograms(folds, 0, empty, fit)?)?[0])
 }
 
 /// A kernel density model on bins of which it merges this many.
 pub fn kernel(merge: usize) -> Smoothing {
     Smoothing { merge, ..Smoothing::kernel(BANDWIDTH) }
+}
+
+/// The bins on each axis of the kernel density models that the traces can support, rising.
+pub fn kernel_bins(traces: usize, classes: usize, axes: usize) -> Vec<usize> {
+    // The widest kernel suits one Gaussian over ten deviations; each further one is half as wide.
+    let per_class = traces / classes;
+    let fewest = (10.0 * BANDWIDTH * libm::pow(per_class as f64, 1.0 / (4 + axes) as f64)) as usize;
+    let needs: &[usize] = if axes == 1 { &[20, 50, 200, 1000] } else { &[200, 2000] };
+    let supported = needs
+        .iter()
+        .take_while(|&&need| per_class >= need)
+        .zip(0..)
+        .map(|(_, halvings)| fewest << halvings);
+    supported.filter(|bins| classes * bins.pow(axes as u32) <= KERNEL_CELLS).collect()
 }
 
 /// Models without a shared covariance, on the sample that each fold finds most informative.
@@ -172,22 +185,9 @@ impl<'a> Columns<'a> {
         let scores = deal.score(&traces, &fit_folds(&sums, classes, fit)?, &self.study.empty)?;
         tried.extend(scores.into_iter().map(|score| (Family::ClassTemplate, score)));
 
-        // The widest kernel suits one Gaussian over ten deviations; each further one is half as wide.
-        let widest = 10.0 * BANDWIDTH * libm::pow(per_class as f64, 1.0 / (4 + width) as f64);
-        let needs: &[usize] = if width == 1 { &[20, 50, 200, 1000] } else { &[200, 2000] };
-        let affordable = |&(halvings, &need): &(usize, &usize)| {
-            per_class >= need
-                && classes * ((widest as usize) << halvings).pow(width as u32) <= KERNEL_CELLS
-        };
-        let kernels: Vec<Smoothing> = needs
-            .iter()
-            .enumerate()
-            .filter(affordable)
-            .map(|(halvings, _)| kernel(1 << halvings))
-            .collect();
-        let Some(bins) = kernels.last().map(|coarsest| widest as usize * coarsest.merge) else {
-            return Ok(tried);
-        };
+        let wanted = kernel_bins(self.study.traces(), classes, width);
+        let Some(&bins) = wanted.last() else { return Ok(tried) };
+        let kernels: Vec<Smoothing> = wanted.iter().map(|wanted| kernel(bins / wanted)).collect();
         let axes = (0..width).map(|axis| self.axis(axis, bins)).collect::<Result<Vec<_>>>()?;
         let scores = match axes[..] {
             [first, second] => self.try_kernels(
@@ -223,12 +223,12 @@ impl<'a> Columns<'a> {
                 FOLDS
             ];
         self.deal().accumulate(&Traces::new(&self.clipped, B::ARITY)?, &mut folds)?;
-        score_histograms(&folds, &self.study.empty, |fold, training| {
+        score_histograms(&folds, 0, &self.study.empty, |fold, training| {
             let models = kernels
                 .iter()
                 .filter(|_| take_part(fold))
                 .map(|&kernel| Exhaustive::fit(training, 0, kernel));
-            Ok((0, models.collect::<Result<Vec<_>>>()?))
+            models.collect()
         })
     }
 }

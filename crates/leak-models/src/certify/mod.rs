@@ -4,6 +4,7 @@ mod binned;
 mod certificate;
 mod features;
 mod few_samples;
+mod from_state;
 mod screening;
 mod study;
 mod templates;
@@ -17,6 +18,7 @@ use leak_metrics::{MAX_CLASSES, Subset, UpperBound, entropy};
 use self::binned::Binned;
 pub use self::certificate::{Basis, Certificate, Family, SampleCheck, Witness};
 pub(crate) use self::few_samples::exhaustive_pi;
+pub use self::from_state::certify_state;
 pub(crate) use self::study::{FOLDS, Study};
 use crate::{Error, Interval, JobError, Label, Monitor, Source};
 
@@ -75,6 +77,7 @@ pub fn certify(
     };
     let mut certificate = run().map_err(|error| chosen.relocate(error))?;
     certificate.renumber(chosen.positions());
+    certificate.bins = settings.bins;
     Ok(certificate)
 }
 
@@ -120,7 +123,8 @@ fn examine(
         .zip(classes.counts())
         .map(|(&label, &count)| (label, count as u64))
         .collect();
-    let mut certificate = Certificate::new(counts, samples, witnesses, upper)?;
+    let tries = witnesses.len();
+    let mut certificate = Certificate::new(counts, samples, witnesses, tries, upper)?;
     let lower = certificate.interval.lower;
     certificate.binned_interval =
         binned.filter(|binned| binned.bits < upper.bits).map(|binned| Interval::new(lower, binned));
@@ -146,9 +150,10 @@ impl Certificate {
         class_counts: Vec<(Label, u64)>,
         samples: usize,
         witnesses: Vec<Witness>,
+        models_tried: usize,
         upper: UpperBound,
     ) -> Result<Self, Error> {
-        let (models_tried, mut lower, mut witness) = (witnesses.len(), 0.0, None);
+        let (mut lower, mut witness) = (0.0, None);
         for candidate in witnesses {
             let bound = candidate.perceived.lower_bound(upper.confidence, models_tried)?;
             if bound > lower {
@@ -162,6 +167,7 @@ impl Certificate {
             entropy: entropy(&weights)?,
             class_counts,
             interval: Interval::new(lower, upper),
+            bins: None,
             binned_interval: None,
             witness,
             models_tried,

@@ -1,0 +1,242 @@
+//! A certificate in plain words.
+
+use leak_metrics::Resolution;
+use leak_models::{Certificate, Perceived, SampleCheck};
+
+use super::certify::{Circumstances, SUCCESS};
+use crate::labels::Kind;
+use crate::lists;
+use crate::text::{counted, figure, rounded};
+
+/// Below this p-value, the Gaussian assumption is called wrong.
+const MISFIT: f64 = 0.01;
+
+pub fn table(
+    certificate: &Certificate,
+    circumstances: Circumstances,
+    traces_needed: Option<f64>,
+) -> String {
+    let upper = certificate.interval.upper;
+    let mut sections = vec![
+        format!(
+            "{}, {}, {} (label entropy {} bits)",
+            counted(certificate.traces, "trace"),
+            counted(certificate.samples as u64, "sample"),
+            counted(upper.classes as u64, "class"),
+            figure(certificate.entropy),
+        ),
+        format!(
+            "A trace leaks between {} and {} bits about its label, at {}% confidence.",
+            rounded(certificate.interval.lower, f64::floor),
+            rounded(upper.bits, f64::ceil),
+            (upper.confidence * 1e8).round() / 1e6,
+        ),
+    ];
+    let mut add = |title: String, lines: Vec<String>| {
+        if !lines.is_empty() {
+            sections.push(format!("{title}\n  {}", lines.join("\n  ")));
+        }
+    };
+    add(
+        "Bounds on the mutual information (MI)".into(),
+        bounds(certificate, circumstances, traces_needed),
+    );
+    add("Other figures, which are not bounds at that confidence".into(), figures(certificate));
+    if let Some(check) = &certificate.best_sample {
+        add(
+            format!("Is the leakage Gaussian? At sample {}, the most informative", check.sample),
+            gaussian_check(check),
+        );
+    }
+    add("The bounds assume".into(), assumptions(certificate, circumstances));
+    add("Would more traces help?".into(), advice(certificate, circumstances));
+    sections.join("\n\n")
+}
+
+fn row(name: &str, value: &str, meaning: &str) -> String {
+    format!("{name:<14}{value:>10}  {meaning}")
+}
+
+fn too_few_for_upper(certificate: &Certificate) -> bool {
+    certificate.traces < 5 * certificate.interval.upper.classes as u64
+}
+
+fn bounds(
+    certificate: &Certificate,
+    circumstances: Circumstances,
+    traces_needed: Option<f64>,
+) -> Vec<String> {
+    let (interval, tried) =
+        (certificate.interval, counted(certificate.models_tried as u64, "model"));
+    let lower = rounded(interval.lower, f64::floor);
+    let mut lines = match &certificate.witness {
+        Some(witness) => vec![
+            row(
+                "lower",
+                &lower,
+                &format!("what the best of {tried} extracts from unseen traces, less a margin:"),
+            ),
+            row("", "", &witness.family.to_string()),
+            row(
+                "",
+                "",
+                &format!(
+                    "on sample{} {}",
+                    if witness.samples.len() == 1 { "" } else { "s" },
+                    lists::show(&witness.samples)
+                ),
+            ),
+        ],
+        None => vec![row(
+            "lower",
+            &lower,
+            &format!("none of {tried} showed leakage; that does not mean there is none"),
+        )],
+    };
+    let basis = match interval.upper.resolution {
+        Resolution::Ceiling if certificate.ehi.is_none() && circumstances.from_state => {
+            "only log2 of the classes: the state has no joint histogram of these samples"
+        }
+        Resolution::Ceiling if certificate.ehi.is_none() => {
+            "only log2 of the classes: no histogram can cover this many samples"
+        }
+        Resolution::Ceiling => "only log2 of the classes: these traces cannot rule out more",
+        Resolution::Binned => "from a histogram of the values in fine bins, plus a margin",
+        _ if certificate.bins.is_some() => "from the histogram of the binned values, plus a margin",
+        _ => "from a histogram with a bin for each value, plus a margin",
+    };
+    lines.push(row("upper", &rounded(interval.upper.bits, f64::ceil), basis));
+    let binned = certificate.binned_interval.map(|binned| rounded(binned.upper.bits, f64::ceil));
+    lines.extend(binned.map(|upper| {
+        row("upper, binned", &upper, "from fewer bins; holds only if no leak hides inside a bin")
+    }));
+    let attack = format!(
+        "the least with which any attack on these samples finds the key byte {}% of the time",
+        SUCCESS * 100.0
+    );
+    lines.extend(
+        traces_needed
+            .filter(|&needed| needed > 1.0)
+            .map(|needed| row("traces needed", &needed.to_string(), &attack)),
+    );
+    lines
+}
+
+fn figures(certificate: &Certificate) -> Vec<String> {
+    let floored = certificate.epi.map_or(0.0, |epi| 100.0 * epi.floored);
+    let bits = |pi: Option<Perceived>| pi.map(|pi| pi.bits);
+    let rows = [
+        (
+            "eHI",
+            certificate.ehi.map(|ehi| ehi.bits),
+            "the histogram's own information; above the MI on average".to_owned(),
+        ),
+        (
+            "ePI",
+            bits(certificate.epi),
+            format!("what the histogram extracts from unseen traces ({floored:.1}% floored)"),
+        ),
+        (
+            "gPI",
+            bits(certificate.gpi),
+            "what the best Gaussian template extracts from unseen traces".to_owned(),
+        ),
+        (
+            "gHI",
+            certificate.ghi.map(|ghi| ghi.bits),
+            "the MI if the leakage is Gaussian; too high with few traces, or above 0.1".to_owned(),
+        ),
+        (
+            "gHI, debiased",
+            certificate.ghi_debiased.map(|ghi| ghi.bits),
+            "the same, less what pure noise would give; blind to masked leakage".to_owned(),
+        ),
+    ];
+    let mut lines: Vec<String> = rows
+        .iter()
+        .filter_map(|(name, value, meaning)| Some(row(name, &figure((*value)?), meaning)))
+        .collect();
+    if [certificate.epi, certificate.gpi].iter().flatten().any(|pi| pi.bits < 0.0) {
+        lines.push(
+            "A negative PI means that the model is poor, not that the device is secure.".into(),
+        );
+    }
+    lines
+}
+
+fn gaussian_check(check: &SampleCheck) -> Vec<String> {
+    let span = |pi: Option<f64>, hi: Option<f64>| {
+        let [pi, hi] = [pi, hi].map(|bits| bits.map_or("-".to_owned(), figure));
+        format!("PI {pi:>10}   HI {hi:>10}")
+    };
+    let verdict = match check.moments_test {
+        None => "The moments test needs 60 traces of some class.".to_owned(),
+        Some(test) if test.p_value < MISFIT => format!(
+            "No: the moments test finds a misfit (p = {:.1e}), so gHI may be far off.",
+            test.p_value
+        ),
+        Some(test) => format!(
+            "The moments test finds no misfit (p = {:.2}), so gHI is credible at this sample.",
+            test.p_value
+        ),
+    };
+    vec![
+        format!("histogram       {}", span(check.epi.map(|epi| epi.bits), Some(check.ehi.bits))),
+        format!("Gaussian model  {}", span(Some(check.gpi.bits), check.ghi.map(|ghi| ghi.bits))),
+        verdict,
+    ]
+}
+
+fn assumptions(certificate: &Certificate, circumstances: Circumstances) -> Vec<String> {
+    let bins = certificate.bins.map(|bins| {
+        format!("that only the leakage in {bins} bins matters: the device itself may leak more")
+    });
+    let conditional = [
+        (
+            certificate.labels_in_runs == Some(true),
+            "no drift: the labels come in runs here, so drift would count as leakage",
+        ),
+        (
+            certificate.interval.upper.resolution == Resolution::Binned,
+            "no structure in the values finer than a bin",
+        ),
+        (
+            !circumstances.classes_known,
+            "only the classes that occur; give --classes if there are more",
+        ),
+        (!circumstances.all_samples, "only these samples: others may leak more"),
+        (
+            circumstances.kind == Kind::Weight,
+            "that the Hamming weight is what matters: the byte itself may leak more",
+        ),
+    ];
+    let always = "independent traces from one distribution, and a normal approximation".to_owned();
+    let applying =
+        conditional.iter().filter(|(applies, _)| *applies).map(|&(_, text)| text.to_owned());
+    [always].into_iter().chain(bins).chain(applying).map(|text| format!("- {text}")).collect()
+}
+
+fn advice(certificate: &Certificate, circumstances: Circumstances) -> Vec<String> {
+    let upper = certificate.interval.upper;
+    let lines: &[&str] = if certificate.ehi.is_none() {
+        let narrow = if circumstances.from_state {
+            "For an upper bound, choose one sample with --samples."
+        } else {
+            "For an upper bound, choose one or two samples with --samples; it covers only those."
+        };
+        &[
+            "They would raise the lower bound toward what the models can see, but never lower the upper one.",
+            narrow,
+        ]
+    } else if too_few_for_upper(certificate) {
+        return vec![format!(
+            "Yes. An upper bound needs five traces a class, so at least {}.",
+            counted(5 * upper.classes as u64, "trace")
+        )];
+    } else if upper.bits - certificate.interval.lower < 0.05 * upper.bits {
+        &["Little: the ends are within 5% of each other."]
+    } else {
+        &["Yes. Four times the traces would roughly halve the interval, or better."]
+    };
+    lines.iter().map(|&line| line.to_owned()).collect()
+}

@@ -1,0 +1,61 @@
+//! Ranges and lists of indices, as typed and as shown.
+
+use std::ops::Range;
+use std::str::FromStr;
+
+/// Past any trace's length, and still quick to list.
+const MOST_INDICES: usize = 1 << 24;
+
+/// Parses `A..B`, which leaves out its end.
+pub fn range<N: FromStr + PartialOrd>(text: &str) -> Result<Range<N>, String> {
+    let parse = |number: &str| number.trim().parse::<N>().ok();
+    let range = text.split_once("..").and_then(|(start, end)| Some(parse(start)?..parse(end)?));
+    range
+        .filter(|range| range.start < range.end)
+        .ok_or(format!("{text:?} is not a range A..B with A below B"))
+}
+
+/// Indices, typed as `3,10..20`; rising, and each once.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Indices(pub Vec<usize>);
+
+impl FromStr for Indices {
+    type Err = String;
+
+    fn from_str(text: &str) -> Result<Self, String> {
+        let mut indices = Vec::new();
+        for part in text.split(',') {
+            let part = match part.trim().parse::<usize>() {
+                Ok(index) => index..index.saturating_add(1),
+                Err(_) => range(part).map_err(|_| {
+                    format!("{part:?} is neither an index nor a range A..B with A below B")
+                })?,
+            };
+            if part.is_empty() || part.len() > MOST_INDICES - indices.len() {
+                return Err(format!("at most {MOST_INDICES} indices can be listed"));
+            }
+            indices.extend(part);
+        }
+        indices.sort_unstable();
+        indices.dedup();
+        Ok(Self(indices))
+    }
+}
+
+/// Rising indices as they would be typed, cut short after a few ranges.
+pub fn show(indices: &[usize]) -> String {
+    const MOST_RUNS: usize = 6;
+    let show_run = |run: &[usize]| {
+        if run.len() == 1 {
+            run[0].to_string()
+        } else {
+            format!("{}..{}", run[0], run[0] + run.len())
+        }
+    };
+    let runs: Vec<String> = indices.chunk_by(|a, b| a + 1 == *b).map(show_run).collect();
+    if runs.len() <= MOST_RUNS {
+        runs.join(",")
+    } else {
+        format!("{},… ({} in all)", runs[..MOST_RUNS].join(","), indices.len())
+    }
+}
