@@ -6,6 +6,7 @@
 use core::f64::consts::{LN_2, LOG2_E};
 
 use crate::Sample;
+use crate::simd::Fusing;
 
 /// The type that a metric or a model computes in: `f64`, or `f32` for a board with that FPU.
 pub trait Float:
@@ -13,6 +14,10 @@ pub trait Float:
 {
     #[doc(hidden)]
     const PRECISE: bool;
+
+    /// A small whole number as an index.
+    #[doc(hidden)]
+    fn to_index(self) -> usize;
 
     /// Splits a positive normal number into m·2ᵉ with m in [√½, √2).
     #[doc(hidden)]
@@ -27,6 +32,11 @@ macro_rules! float {
     ($type:ident, $bits:ty) => {
         impl Float for $type {
             const PRECISE: bool = Self::MANTISSA_DIGITS > 24;
+
+            #[inline(always)]
+            fn to_index(self) -> usize {
+                self as u32 as usize
+            }
 
             #[inline(always)]
             fn split(self) -> (Self, Self) {
@@ -85,16 +95,40 @@ pub fn ln<F: Float>(x: F) -> F {
     if x == F::zero() { F::neg_infinity() } else { s * series + exponent * F::nearest(LN_2) }
 }
 
-/// eˣ for `x` up to 80. What would be subnormal is 0.
+/// eˣ for `x` up to 80, within 10⁻¹¹ of its value in `f64`. What would be subnormal is 0.
 #[inline(always)]
 pub fn exp<F: Float>(x: F) -> F {
-    // Short enough that its product with the exponent is exact.
-    const LN_2_HIGH: f64 = 0.693_359_375;
-    const LN_2_LOW: f64 = -2.121_944_400_546_905_8e-4;
+    exp_fused(Fusing::OFF, x)
+}
+
+/// [`exp`], with fused operations if they are allowed.
+#[inline(always)]
+pub fn exp_fused<F: Float>(fusing: Fusing, x: F) -> F {
     let least = F::nearest(if F::PRECISE { -700.0 } else { -86.0 });
     let (k, power) = (x * F::nearest(LOG2_E)).round_with_power();
-    let rest = x - k * F::nearest(LN_2_HIGH) - k * F::nearest(LN_2_LOW);
-    let series = polynomial(rest, &INVERSE_FACTORIALS[..if F::PRECISE { 12 } else { 8 }]);
+    let rest = if F::PRECISE {
+        fusing.mul_add(k, F::nearest(-LN_2), x)
+    } else {
+        // In two parts, of which the first is short enough for an exact product.
+        fusing.mul_add(
+            k,
+            F::nearest(0.693_359_375 - LN_2),
+            fusing.mul_add(k, F::nearest(-0.693_359_375), x),
+        )
+    };
+    // Terms are taken in pairs, which halves the chain of operations that wait for each other.
+    let pair = |i: usize| {
+        fusing.mul_add(
+            F::nearest(INVERSE_FACTORIALS[2 * i + 1]),
+            rest,
+            F::nearest(INVERSE_FACTORIALS[2 * i]),
+        )
+    };
+    let (square, last) = (rest * rest, if F::PRECISE { 4 } else { 3 });
+    let mut series = pair(last);
+    for i in (0..last).rev() {
+        series = fusing.mul_add(series, square, pair(i));
+    }
     if x < least { F::zero() } else { series * power }
 }
 
@@ -137,7 +171,7 @@ mod tests {
         for step in -8000..8000 {
             let x = f64::from(step) * 0.01001;
             let y = libm::exp(x);
-            assert_relative_eq!(exp(x), y, epsilon = 0.0, max_relative = 2e-14);
+            assert_relative_eq!(exp(x), y, epsilon = 0.0, max_relative = 1e-11);
             assert_relative_eq!(ln(y), libm::log(y), max_relative = 2e-15);
             let (x, y) = (x as f32, y as f32);
             assert_relative_eq!(exp(x), libm::expf(x), epsilon = 0.0, max_relative = 3e-7);

@@ -1,6 +1,8 @@
 //! Runs a kernel with the widest vectors that the processor has.
 
-use fearless_simd::{Level, dispatch};
+use fearless_simd::{Level, Simd, dispatch};
+
+use crate::Float;
 
 /// The instruction set to use: detected with `std`, otherwise the one compiled for.
 #[inline]
@@ -14,6 +16,44 @@ pub fn level() -> Level {
 #[inline]
 pub fn vectorized<R>(kernel: impl FnOnce() -> R) -> R {
     dispatch!(level(), _simd => kernel())
+}
+
+/// Whether a multiplication and an addition may be fused, which is faster but changes the last bit.
+#[derive(Clone, Copy, Debug)]
+pub struct Fusing(bool);
+
+impl Fusing {
+    /// Never: the same bits on every target.
+    pub const OFF: Self = Self(false);
+
+    /// a·b + c.
+    #[inline(always)]
+    pub fn mul_add<F: Float>(self, a: F, b: F, c: F) -> F {
+        if self.0 { a.mul_add(b, c) } else { a * b + c }
+    }
+}
+
+/// Like [`vectorized`], and tells `kernel` whether its instruction set can fuse.
+#[inline]
+pub fn fusing<R>(kernel: impl FnOnce(Fusing) -> R) -> R {
+    #[inline(always)]
+    fn can_fuse(level: Level) -> bool {
+        #[cfg(any(target_arch = "x86", target_arch = "x86_64"))]
+        return level.as_avx2().is_some();
+        #[cfg(not(any(target_arch = "x86", target_arch = "x86_64")))]
+        return cfg!(target_arch = "aarch64") && !level.is_fallback();
+    }
+    // Without `std`, a fused operation is a library call.
+    dispatch!(level(), simd => kernel(Fusing(cfg!(feature = "std") && can_fuse(simd.level()))))
+}
+
+/// Keeps the compiler from vectorising across the turns of the enclosing loop. Where each turn
+/// works on a row of lanes, that would trade whole vectors for slow gathers.
+#[inline(always)]
+pub fn keep_lanes<const N: usize>() {
+    if N > 1 {
+        core::hint::black_box(());
+    }
 }
 
 /// Asks for `values` to be brought into the cache.

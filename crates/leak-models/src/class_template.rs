@@ -2,6 +2,7 @@ use core::marker::PhantomData;
 
 use leak_core::cholesky;
 use leak_core::math::{add_scaled, ln};
+use leak_core::simd::{Fusing, keep_lanes};
 use leak_core::storage::{Shape, Storage, prefix};
 use leak_core::store::{Damage, Header, Kind};
 
@@ -134,7 +135,7 @@ impl<F: Float, P: AsRef<[F]>> ClassTemplate<F, P> {
     }
 
     #[inline(always)]
-    fn evaluate<const N: usize>(&self, block: &[[F; N]], out: &mut [[F; N]]) {
+    fn evaluate<const N: usize>(&self, fusing: Fusing, block: &[[F; N]], out: &mut [[F; N]]) {
         for (out, class) in out
             .iter_mut()
             .zip(self.parameters().chunks_exact(ClassTemplate::buffer_len(1, self.samples)))
@@ -144,8 +145,9 @@ impl<F: Float, P: AsRef<[F]>> ClassTemplate<F, P> {
             for (i, weights) in inverse.chunks_exact(self.samples).enumerate() {
                 let mut z = [F::zero(); N];
                 for ((values, &mean), &weight) in block.iter().zip(mean).zip(&weights[..=i]) {
+                    keep_lanes::<N>();
                     for lane in 0..N {
-                        z[lane] += (values[lane] - mean) * weight;
+                        z[lane] = fusing.mul_add(values[lane] - mean, weight, z[lane]);
                     }
                 }
                 for lane in 0..N {

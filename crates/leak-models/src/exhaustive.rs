@@ -1,7 +1,7 @@
 use core::marker::PhantomData;
 
 use leak_core::math::{add_scaled, exp, ln};
-use leak_core::simd::vectorized;
+use leak_core::simd::{Fusing, vectorized};
 use leak_core::storage::{Shape, Storage, prefix};
 use leak_core::store::{Damage, Header, Kind};
 use leak_metrics::{Binning, Cell, Estimate, Table};
@@ -202,7 +202,7 @@ impl<F: Float, P: AsRef<[F]>, B: Binning> Exhaustive<F, P, B> {
     }
 
     #[inline(always)]
-    fn evaluate<const N: usize>(&self, block: &[[F; N]], out: &mut [[F; N]]) {
+    fn evaluate<const N: usize>(&self, _: Fusing, block: &[[F; N]], out: &mut [[F; N]]) {
         let bins: [usize; N] = core::array::from_fn(|lane| {
             self.binning.bin(&[block[0][lane], block[B::ARITY - 1][lane]])
         });

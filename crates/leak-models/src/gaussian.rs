@@ -2,6 +2,7 @@ use core::f64::consts::TAU;
 use core::marker::PhantomData;
 
 use leak_core::math::ln;
+use leak_core::simd::{Fusing, keep_lanes};
 use leak_core::storage::{Shape, Storage, prefix};
 use leak_core::store::{Damage, Header, Kind};
 use leak_metrics::{GaussianEstimate, integrated_information};
@@ -107,12 +108,13 @@ impl<F: Float, P: AsRef<[F]>> Gaussian<F, P> {
     }
 
     #[inline(always)]
-    fn evaluate<const N: usize>(&self, block: &[[F; N]], out: &mut [[F; N]]) {
+    fn evaluate<const N: usize>(&self, fusing: Fusing, block: &[[F; N]], out: &mut [[F; N]]) {
         let values = block[0];
         for (out, &[mean, scale, peak]) in out.iter_mut().zip(self.parameters().as_chunks().0) {
+            keep_lanes::<N>();
             for lane in 0..N {
                 let z = (values[lane] - mean) * scale;
-                out[lane] = peak - z * z * F::nearest(0.5);
+                out[lane] = fusing.mul_add(z * F::nearest(-0.5), z, peak);
             }
         }
     }

@@ -105,7 +105,11 @@ macro_rules! evaluate_in_lanes {
     () => {
         fn log_likelihoods(&self, trace: &[F], out: &mut [F]) -> Result<()> {
             self.check_lengths(trace.len(), out.len())?;
-            self.evaluate::<1>(trace.as_chunks().0, out.as_chunks_mut().0);
+            self.evaluate::<1>(
+                leak_core::simd::Fusing::OFF,
+                trace.as_chunks().0,
+                out.as_chunks_mut().0,
+            );
             Ok(())
         }
 
@@ -116,9 +120,9 @@ macro_rules! evaluate_in_lanes {
             _scratch: &mut [F],
         ) -> Result<()> {
             self.check_lengths(block.len(), out.len())?;
-            leak_core::simd::vectorized(
+            leak_core::simd::fusing(
                 #[inline(always)]
-                || self.evaluate(block, out),
+                |fusing| self.evaluate(fusing, block, out),
             );
             Ok(())
         }

@@ -1,5 +1,5 @@
 use leak_core::math::bits;
-use leak_core::simd::vectorized;
+use leak_core::simd;
 use leak_core::{Error, Float, Label, Result, Sample, Traces, parallel};
 
 use super::model::Workspace;
@@ -45,9 +45,13 @@ impl<'a> PiMatrix<'a> {
         for rows in parallel::blocks(traces.len(), LANES) {
             load_block(traces.rows(rows.clone()), block)?;
             model.log_likelihoods_block(block, out, spare)?;
-            let evidence = vectorized(
+            let evidence = simd::fusing(
                 #[inline(always)]
-                || log_evidence(out, model.log_floors(), |class| F::nearest(probabilities[class])),
+                |fusing| {
+                    log_evidence(fusing, out, model.log_floors(), |class| {
+                        F::nearest(probabilities[class])
+                    })
+                },
             );
             let evidence = evidence
                 .map_err(|error| error.relocate(|row| rows.start + row, |column| column))?;

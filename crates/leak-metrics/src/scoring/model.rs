@@ -104,7 +104,7 @@ impl<F: Float, M: Model<F> + ?Sized> Model<F> for alloc::boxed::Box<M> {
 /// The length of the scratch space for evaluating a model on blocks of traces.
 /// One trace at a time needs only `classes` + `samples`.
 pub const fn scratch_len(classes: usize, samples: usize) -> usize {
-    (LANES + 1) * (classes + samples)
+    (LANES + 1) * (classes + samples) + LANES
 }
 
 /// Scratch space, cut into its parts.
@@ -117,8 +117,10 @@ pub(crate) struct Workspace<'a, F> {
 impl<'a, F: Float> Workspace<'a, F> {
     pub fn new(model: &(impl Model<F> + ?Sized), scratch: &'a mut [F]) -> Result<Self> {
         let (classes, samples) = (model.classes(), model.samples());
-        let (lanes, spare) = prefix(scratch, scratch_len(classes, samples))?
-            .split_at_mut(LANES * (classes + samples));
+        let scratch = prefix(scratch, scratch_len(classes, samples))?;
+        // Vectors that straddle cache lines take twice as long.
+        let padding = scratch.as_ptr().align_offset(64).min(LANES);
+        let (lanes, spare) = scratch[padding..].split_at_mut(LANES * (classes + samples));
         let (block, out) = lanes.as_chunks_mut().0.split_at_mut(samples);
         Ok(Self { block, out, spare })
     }

@@ -1,6 +1,7 @@
 //! Bayes' rule on `N` traces side by side.
 
-use leak_core::math::{exp, ln};
+use leak_core::math::{exp_fused, ln};
+use leak_core::simd::{Fusing, keep_lanes};
 use leak_core::{Error, Float, Result};
 
 /// Raises log-likelihoods to their floors, rescales them, and returns ln Σ p(y)·m(l|y) for each trace.
@@ -8,17 +9,20 @@ use leak_core::{Error, Float, Result};
 /// A trace that no class can explain tells nothing: its log-likelihoods become equal.
 #[inline(always)]
 pub fn log_evidence<F: Float, const N: usize>(
+    fusing: Fusing,
     log_likelihoods: &mut [[F; N]],
     floors: Option<&[F]>,
     prior: impl Fn(usize) -> F,
 ) -> Result<[F; N]> {
     for (lanes, &floor) in log_likelihoods.iter_mut().zip(floors.unwrap_or_default()) {
+        keep_lanes::<N>();
         for value in lanes {
             *value = if *value < floor { floor } else { *value };
         }
     }
     let mut peak = [F::neg_infinity(); N];
     for (class, lanes) in log_likelihoods.iter().enumerate() {
+        keep_lanes::<N>();
         if prior(class) > F::zero() {
             for lane in 0..N {
                 peak[lane] = if lanes[lane] > peak[lane] { lanes[lane] } else { peak[lane] };
@@ -31,6 +35,7 @@ pub fn log_evidence<F: Float, const N: usize>(
 
     let mut sums = [F::zero(); N];
     for (class, lanes) in log_likelihoods.iter_mut().enumerate() {
+        keep_lanes::<N>();
         let probability = prior(class);
         // Taking the peak out first keeps the digits of a far-off trace.
         for lane in 0..N {
@@ -38,7 +43,8 @@ pub fn log_evidence<F: Float, const N: usize>(
         }
         if probability > F::zero() {
             for lane in 0..N {
-                sums[lane] += probability * exp(lanes[lane]);
+                sums[lane] =
+                    fusing.mul_add(probability, exp_fused(fusing, lanes[lane]), sums[lane]);
             }
         }
     }
@@ -72,11 +78,11 @@ fn level_unexplained<F: Float, const N: usize>(
 
 /// The logarithm of posterior over prior, after a share `mix` of the prior is mixed in.
 #[inline(always)]
-pub fn mixed<F: Float, const N: usize>(mut log_ratios: [F; N], mix: F) -> [F; N] {
+pub fn mixed<F: Float, const N: usize>(fusing: Fusing, mut log_ratios: [F; N], mix: F) -> [F; N] {
     if mix > F::zero() {
         for value in &mut log_ratios {
             let capped = if *value < F::nearest(80.0) { *value } else { F::nearest(80.0) };
-            *value = ln((F::one() - mix) * exp(capped) + mix);
+            *value = ln((F::one() - mix) * exp_fused(fusing, capped) + mix);
         }
     }
     log_ratios

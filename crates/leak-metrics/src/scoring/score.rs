@@ -1,5 +1,5 @@
 use leak_core::math::{bits, ln};
-use leak_core::simd::vectorized;
+use leak_core::simd::{self, Fusing};
 use leak_core::storage::{Borrowed, Fixed, Heap, Shape, Storage, prefix};
 use leak_core::{Error, Float, Label, Result, Sample, Traces, check_labels, parallel};
 
@@ -99,7 +99,7 @@ impl<S: Storage> Score<S> {
             .zip(trace)
             .for_each(|(value, sample)| *value = F::nearest(sample.widen()));
         model.log_likelihoods(values, out)?;
-        self.add::<F, 1>(out.as_chunks_mut().0, model.log_floors(), &[label])
+        self.add::<F, 1>(Fusing::OFF, out.as_chunks_mut().0, model.log_floors(), &[label])
     }
 
     /// Scores a block from [`load_block`](crate::load_block), with a label for each of its traces.
@@ -115,15 +115,16 @@ impl<S: Storage> Score<S> {
         Error::check_limit("labels for a block", LANES, labels.len())?;
         let Workspace { out, spare, .. } = Workspace::new(model, scratch)?;
         model.log_likelihoods_block(block, out, spare)?;
-        vectorized(
+        simd::fusing(
             #[inline(always)]
-            || self.add(out, model.log_floors(), labels),
+            |fusing| self.add(fusing, out, model.log_floors(), labels),
         )
     }
 
     #[inline(always)]
     fn add<F: Float, const N: usize>(
         &mut self,
+        fusing: Fusing,
         out: &mut [[F; N]],
         floors: Option<&[F]>,
         labels: &[Label],
@@ -135,12 +136,13 @@ impl<S: Storage> Score<S> {
             let floor = floors.and_then(|floors| floors.get(usize::from(label)));
             floored[lane] = floor.is_some_and(|&floor| out[usize::from(label)][lane] < floor);
         }
-        let mut terms = log_evidence(out, floors, |class| F::nearest(classes[class].prior))?;
+        let mut terms =
+            log_evidence(fusing, out, floors, |class| F::nearest(classes[class].prior))?;
         for (lane, &label) in labels.iter().enumerate() {
             terms[lane] = out[usize::from(label)][lane] - terms[lane];
         }
         for ((&label, term), floored) in
-            labels.iter().zip(mixed(terms, F::nearest(self.mix))).zip(floored)
+            labels.iter().zip(mixed(fusing, terms, F::nearest(self.mix))).zip(floored)
         {
             let class = &mut classes[usize::from(label)];
             class.add(1.0, term.widen());
@@ -185,18 +187,21 @@ impl<S: Storage> Score<S> {
                     row[strip.clone()].iter().zip(lanes).filter(|&(_, &value)| value < floor);
                 class.floored += below.map(|(cell, _)| cell.to::<f64>()).sum::<f64>();
             }
-            vectorized(
+            simd::fusing(
                 #[inline(always)]
-                || {
-                    let evidence =
-                        log_evidence(out, floors, |class| F::nearest(classes[class].prior))?;
+                |fusing| {
+                    let evidence = log_evidence(fusing, out, floors, |class| {
+                        F::nearest(classes[class].prior)
+                    })?;
                     for ((class, row), lanes) in classes.iter_mut().zip(table.rows()).zip(&mut *out)
                     {
                         if occupied(row) {
                             (0..LANES).for_each(|lane| lanes[lane] -= evidence[lane]);
-                            for (cell, term) in
-                                row[strip.clone()].iter().zip(mixed(*lanes, F::nearest(self.mix)))
-                            {
+                            for (cell, term) in row[strip.clone()].iter().zip(mixed(
+                                fusing,
+                                *lanes,
+                                F::nearest(self.mix),
+                            )) {
                                 class.add(
                                     cell.to(),
                                     if *cell == C::ZERO { 0.0 } else { term.widen() },

@@ -5,6 +5,7 @@ mod certificate;
 mod features;
 mod few_samples;
 mod from_state;
+mod race;
 mod screening;
 mod study;
 mod templates;
@@ -81,6 +82,13 @@ pub fn certify(
     Ok(certificate)
 }
 
+/// The models of one stage that were scored to the end, and how many it started with.
+#[derive(Default)]
+struct Tried {
+    witnesses: Vec<Witness>,
+    tries: usize,
+}
+
 fn examine(
     source: &dyn Source,
     classes: &Classes<'_>,
@@ -90,10 +98,12 @@ fn examine(
     let (samples, count) = (source.samples(), settings.classes.unwrap_or(classes.counts().len()));
 
     let linear = templates::on_samples(&study)?;
-    let mut witnesses = linear.witnesses;
+    let Tried { mut witnesses, tries } = linear.tried;
     let gpi =
         witnesses.iter().map(|witness| witness.perceived).max_by(|a, b| a.bits.total_cmp(&b.bits));
-    witnesses.extend(templates::on_products(&study)?);
+    let products = templates::on_products(&study)?;
+    let dropped = tries + products.tries - witnesses.len() - products.witnesses.len();
+    witnesses.extend(products.witnesses);
     witnesses.extend(few_samples::on_best_sample(&study, &linear.best_sample_of_fold)?);
 
     let (check, alone) = few_samples::check_sample(&study, linear.best_sample)?;
@@ -123,7 +133,7 @@ fn examine(
         .zip(classes.counts())
         .map(|(&label, &count)| (label, count as u64))
         .collect();
-    let tries = witnesses.len();
+    let tries = witnesses.len() + dropped;
     let mut certificate = Certificate::new(counts, samples, witnesses, tries, upper)?;
     let lower = certificate.interval.lower;
     certificate.binned_interval =

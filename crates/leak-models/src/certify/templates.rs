@@ -6,10 +6,11 @@ use alloc::vec::Vec;
 use leak_metrics::{GaussianEstimate, ghi_scratch_len};
 
 use super::features::{Features, sorted_union};
+use super::race::{median_rank, race};
 use super::screening::screen;
 use super::study::{FOLDS, Study};
-use super::{Basis, Family, Witness, usual_choice};
-use crate::cross_validation::{fit_folds, merge_all, perceived};
+use super::{Basis, Family, Tried, Witness, usual_choice};
+use crate::cross_validation::{fit_folds, merge_all};
 use crate::points::rank_highest;
 use crate::{Covariance, JobError, Label, Means, Rank, Template, TemplateSettings};
 
@@ -28,7 +29,7 @@ const MOST_AXES: usize = 32;
 
 /// What templates found on the samples themselves.
 pub struct Linear {
-    pub witnesses: Vec<Witness>,
+    pub tried: Tried,
     pub best_sample_of_fold: Vec<usize>,
     pub best_sample: usize,
     pub ghi: Option<(GaussianEstimate, GaussianEstimate)>,
@@ -50,7 +51,7 @@ pub fn on_samples(study: &Study<'_>) -> Result<Linear, JobError> {
         (0..samples).map(|sample| evidence.iter().map(|fold| fold[sample]).sum()).collect();
 
     let used = sorted_union(rankings.iter().flatten().copied());
-    let (witnesses, all) = try_templates(
+    let (tried, all) = try_templates(
         study,
         &rankings,
         &used,
@@ -59,14 +60,14 @@ pub fn on_samples(study: &Study<'_>) -> Result<Linear, JobError> {
     )?;
     let ghi = keep_all.then(|| all.ghi(&mut vec![0.0; ghi_scratch_len(samples)]).ok()).flatten();
     let best_sample_of_fold = rankings.iter().map(|ranking| ranking[0]).collect();
-    Ok(Linear { witnesses, best_sample_of_fold, best_sample: ranking(&overall, 1)[0], ghi })
+    Ok(Linear { tried, best_sample_of_fold, best_sample: ranking(&overall, 1)[0], ghi })
 }
 
 /// Templates on centred products, which see masked values.
-pub fn on_products(study: &Study<'_>) -> Result<Vec<Witness>, JobError> {
+pub fn on_products(study: &Study<'_>) -> Result<Tried, JobError> {
     let samples = study.source.samples();
     if study.traces() < 200 {
-        return Ok(Vec::new());
+        return Ok(Tried::default());
     }
     let partners =
         |first: usize| if samples <= ALL_PAIRS { first..samples } else { first..first + 1 };
@@ -153,18 +154,18 @@ fn try_templates(
     used: &[usize],
     mut features: Features<'_>,
     pairs: Option<&[[usize; 2]]>,
-) -> Result<(Vec<Witness>, Covariance<f64>), JobError> {
+) -> Result<(Tried, Covariance<f64>), JobError> {
     let labels = study.classes.labels();
     let most = rankings[0].len().min(study.traces().div_ceil(4));
     let sizes = (0..5).map(|power| 1 << (2 * power)).filter(|size| 2 * size <= most).chain([most]);
     let bases = bases(labels, study.traces());
-    let candidates: Vec<(usize, &(Basis, Vec<f64>))> =
+    let mut candidates: Vec<(usize, &(Basis, Vec<f64>))> =
         sizes.flat_map(|size| bases.iter().map(move |basis| (size, basis))).collect();
 
     let mut sums = vec![Covariance::new(labels.len(), used.len())?; FOLDS];
     features.pass = (0, 2);
     study.deal.accumulate(&features, &mut sums)?;
-    let models =
+    let mut models =
         fit_folds(&sums, (labels.len() + used.len()) * used.len() * 16, |fold, training| {
             let places: Vec<usize> = rankings[fold]
                 .iter()
@@ -176,12 +177,11 @@ fn try_templates(
                 .collect::<crate::Result<Vec<_>>>()
         })?;
     features.pass = (1, 2);
-    let scores = perceived(&study.deal.score(&features, &models, &study.empty)?)?;
+    let tries = candidates.len();
+    let scores = race(study, &features, &mut models, &mut candidates)?;
 
     let witnesses = candidates.iter().zip(scores).enumerate().map(
         |(index, (&(size, &(basis, _)), perceived))| {
-            let mut ranks: Vec<usize> = models.iter().map(|models| models[index].rank()).collect();
-            ranks.sort_unstable();
             let chosen = usual_choice(
                 rankings.iter().flat_map(|ranking| ranking[..size].iter().copied()),
                 FOLDS,
@@ -192,7 +192,7 @@ fn try_templates(
             Witness {
                 family: Family::Template {
                     basis,
-                    rank: ranks[FOLDS / 2],
+                    rank: median_rank(&models, index),
                     products: pairs.is_some(),
                 },
                 samples,
@@ -200,5 +200,5 @@ fn try_templates(
             }
         },
     );
-    Ok((witnesses.collect(), merge_all(sums)?))
+    Ok((Tried { witnesses: witnesses.collect(), tries }, merge_all(sums)?))
 }

@@ -6,6 +6,7 @@ mod lda;
 
 use core::marker::PhantomData;
 
+use leak_core::simd::{Fusing, keep_lanes};
 use leak_core::storage::Shape;
 use leak_core::store::{Damage, Header, Kind};
 
@@ -105,7 +106,7 @@ impl<F: Float, P: AsRef<[F]>> Template<F, P> {
                 "a template",
                 "be put on products only once",
             )?;
-            let [i, j] = products.pairs[input[0].code() as usize];
+            let [i, j] = products.pairs[input[0].to_index()];
             input[..4].copy_from_slice(
                 &[i as f64, j as f64, products.means[i], products.means[j]].map(F::nearest),
             );
@@ -124,16 +125,16 @@ impl<F: Float, P: AsRef<[F]>> Template<F, P> {
     }
 
     #[inline(always)]
-    fn evaluate<const N: usize>(&self, block: &[[F; N]], out: &mut [[F; N]]) {
-        for (out, class) in out.iter_mut().zip(self.rows().1) {
-            *out = [class[0]; N];
+    fn evaluate<const N: usize>(&self, fusing: Fusing, block: &[[F; N]], out: &mut [[F; N]]) {
+        if self.layout.rank == 0 {
+            self.add_axes::<N, 0>(fusing, 0, block, out);
         }
         let mut axis = 0;
         while axis < self.layout.rank {
             axis += match self.layout.rank - axis {
-                1 => self.add_axes::<N, 1>(axis, block, out),
-                2 | 3 => self.add_axes::<N, 2>(axis, block, out),
-                _ => self.add_axes::<N, 4>(axis, block, out),
+                1 => self.add_axes::<N, 1>(fusing, axis, block, out),
+                2 | 3 => self.add_axes::<N, 2>(fusing, axis, block, out),
+                _ => self.add_axes::<N, 4>(fusing, axis, block, out),
             };
         }
     }
@@ -143,6 +144,7 @@ impl<F: Float, P: AsRef<[F]>> Template<F, P> {
     #[inline(always)]
     fn add_axes<const N: usize, const AXES: usize>(
         &self,
+        fusing: Fusing,
         first: usize,
         block: &[[F; N]],
         out: &mut [[F; N]],
@@ -150,26 +152,39 @@ impl<F: Float, P: AsRef<[F]>> Template<F, P> {
         let (inputs, classes) = self.rows();
         let mut projected = [[F::zero(); N]; AXES];
         for input in inputs {
+            keep_lanes::<N>();
             let (head, weights) = (&input[..INPUT_HEAD], &input[INPUT_HEAD + first..][..AXES]);
-            let mut values = block[head[0].to_usize().unwrap_or(0)];
+            let mut values = block[head[0].to_index()];
             if head[1] >= F::zero() {
-                let other = block[head[1].to_usize().unwrap_or(0)];
+                let other = block[head[1].to_index()];
                 for lane in 0..N {
                     values[lane] = (values[lane] - head[2]) * (other[lane] - head[3]);
                 }
             }
             for axis in 0..AXES {
                 for lane in 0..N {
-                    projected[axis][lane] += (values[lane] - head[4]) * weights[axis];
+                    projected[axis][lane] = fusing.mul_add(
+                        values[lane] - head[4],
+                        weights[axis],
+                        projected[axis][lane],
+                    );
                 }
             }
         }
         for (out, class) in out.iter_mut().zip(classes) {
-            let (mut sums, places) = (*out, &class[1 + 2 * first..][..2 * AXES]);
+            keep_lanes::<N>();
+            let (mut sums, places) = (
+                if first == 0 { [class[0]; N] } else { *out },
+                &class[1 + 2 * first..][..2 * AXES],
+            );
             for axis in 0..AXES {
                 for lane in 0..N {
-                    let distance = projected[axis][lane] * places[2 * axis] - places[2 * axis + 1];
-                    sums[lane] -= distance * distance;
+                    let distance = fusing.mul_add(
+                        projected[axis][lane],
+                        places[2 * axis],
+                        -places[2 * axis + 1],
+                    );
+                    sums[lane] = fusing.mul_add(-distance, distance, sums[lane]);
                 }
             }
             *out = sums;
