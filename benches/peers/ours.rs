@@ -8,7 +8,10 @@ use std::time::Instant;
 
 use leak_io::{File, NpyWriter, Source};
 use leak_metrics::{Codes, HigherMoments, Histograms, Metric, Monitor, scan, scan_targets};
-use leak_models::{Covariance, Label, Model, Prior, Rank, Sample, Template, TemplateSettings, Traces, cross_validate, perceived_information};
+use leak_models::{
+    Covariance, Label, Model, Prior, Rank, Sample, Template, TemplateSettings, Traces,
+    cross_validate, perceived_information,
+};
 use leak_sim::{Scenario, Simulator};
 
 type Outcome<T> = Result<T, Box<dyn Error>>;
@@ -42,8 +45,12 @@ fn histograms(path: &str, labels: &[Label]) -> Outcome<Vec<f64>> {
         histograms.record_batch(Traces::new(&values, samples)?, labels)?;
         Ok(histograms)
     })?;
-    let tables = (0..samples).map(|sample| histograms.table(sample)).collect::<Result<Vec<_>, _>>()?;
-    Ok(tables.iter().flat_map(|table| table.rows().flatten().map(|&count| f64::from(count))).collect())
+    let tables =
+        (0..samples).map(|sample| histograms.table(sample)).collect::<Result<Vec<_>, _>>()?;
+    Ok(tables
+        .iter()
+        .flat_map(|table| table.rows().flatten().map(|&count| f64::from(count)))
+        .collect())
 }
 
 fn on_codes(workload: &str, traces: Traces<'_, i16>, labels: &[Label]) -> Outcome<Vec<f64>> {
@@ -57,18 +64,25 @@ fn on_codes(workload: &str, traces: Traces<'_, i16>, labels: &[Label]) -> Outcom
         "snr" => timed(|| Ok(scan(&traces, labels, Metric::Snr, Monitor::default())?)),
         "snr-targets" => {
             let targets: Vec<&[Label]> = labels.chunks(traces.len()).collect();
-            Ok(timed(|| Ok(scan_targets(&traces, &targets, Metric::Snr, Monitor::default())?))?.concat())
+            Ok(timed(|| Ok(scan_targets(&traces, &targets, Metric::Snr, Monitor::default())?))?
+                .concat())
         }
         "t" => timed(|| {
-            let (mut moments, mut values) = (HigherMoments::new(2, samples)?, vec![0.0; 2 * samples]);
+            let (mut moments, mut values) =
+                (HigherMoments::new(2, samples)?, vec![0.0; 2 * samples]);
             moments.record_batch(traces, labels)?;
-            (1..).zip(values.chunks_mut(samples)).try_for_each(|(order, out)| moments.t_test(order, out))?;
+            (1..)
+                .zip(values.chunks_mut(samples))
+                .try_for_each(|(order, out)| moments.t_test(order, out))?;
             Ok(values)
         }),
         "lda" => {
             let (template, mut posteriors) = (timed(fit)?, vec![0.0; 1000 * CLASSES]);
             for (trace, out) in traces.iter().zip(posteriors.chunks_mut(CLASSES)) {
-                template.log_likelihoods(&trace.iter().map(|&code| f64::from(code)).collect::<Vec<_>>(), out)?;
+                template.log_likelihoods(
+                    &trace.iter().map(|&code| f64::from(code)).collect::<Vec<_>>(),
+                    out,
+                )?;
                 let sum: f64 = out.iter().map(|value| value.exp()).sum();
                 out.iter_mut().for_each(|value| *value = value.exp() / sum);
             }
@@ -76,11 +90,18 @@ fn on_codes(workload: &str, traces: Traces<'_, i16>, labels: &[Label]) -> Outcom
         }
         "gpi" => {
             let template = fit()?;
-            timed(|| Ok(vec![perceived_information(&template, traces, labels, Prior::Uniform)?.bits]))
+            timed(|| {
+                Ok(vec![perceived_information(&template, traces, labels, Prior::Uniform)?.bits])
+            })
         }
         "folds" => timed(|| {
-            let fit = |training: &Covariance<i16>| Ok(vec![Template::fit_lda(training, &settings, RANK)?]);
-            Ok(vec![cross_validate(traces, labels, 10, Covariance::new(CLASSES, samples)?, fit)?.1[0].bits])
+            let fit = |training: &Covariance<i16>| {
+                Ok(vec![Template::fit_lda(training, &settings, RANK)?])
+            };
+            Ok(vec![
+                cross_validate(traces, labels, 10, Covariance::new(CLASSES, samples)?, fit)?.1[0]
+                    .bits,
+            ])
         }),
         _ => Err(format!("there is no workload {workload}").into()),
     }
@@ -92,7 +113,9 @@ fn simulation(traces: usize) -> Outcome<Vec<f64>> {
         Simulator::new(Scenario::Unprotected, 1.0).fill(&mut values, &mut plaintexts)?;
         Ok(values)
     })?;
-    let mean = |power| values.iter().map(|&value| f64::from(value).powi(power)).sum::<f64>() / traces as f64;
+    let mean = |power| {
+        values.iter().map(|&value| f64::from(value).powi(power)).sum::<f64>() / traces as f64
+    };
     Ok(vec![mean(1), mean(2)])
 }
 
@@ -105,7 +128,9 @@ fn main() -> Outcome<()> {
     let values = match workload.as_str() {
         "histograms" => histograms(traces, &labels)?,
         "simulation" => simulation(labels.len())?,
-        _ => load(traces).and_then(|(values, samples)| on_codes(workload, Traces::new(&values, samples)?, &labels))?,
+        _ => load(traces).and_then(|(values, samples)| {
+            on_codes(workload, Traces::new(&values, samples)?, &labels)
+        })?,
     };
     let mut writer = NpyWriter::create(answer, &[values.len() as u64])?;
     writer.write(&values)?;

@@ -113,6 +113,10 @@ pub fn grid() -> Vec<Setting> {
         adc,
         twist,
     }));
+    // A counter must make whole rounds, or its labels are not those of the exact MI.
+    for setting in grid.iter_mut().filter(|setting| setting.twist == Twist::Counter) {
+        setting.traces = setting.traces.next_multiple_of(256);
+    }
     grid
 }
 

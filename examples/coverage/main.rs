@@ -59,7 +59,7 @@ fn main() -> Result<ExitCode, Box<dyn std::error::Error>> {
         .split_once("..")
         .map_or(Ok((0, usize::MAX)), |(a, b)| a.parse().and_then(|a| Ok((a, b.parse()?))))?;
     let chosen = |(index, setting): &(usize, Setting)| {
-        (first..end).contains(index) && (!quick || setting.traces <= 1_000)
+        (first..end).contains(index) && (!quick || setting.traces <= 1_280)
     };
     let settings: Vec<(usize, Setting)> = grid().into_iter().enumerate().filter(chosen).collect();
 

@@ -9,6 +9,8 @@ pub const MAX_CELLS: usize = 1 << 30;
 
 /// The size of an accumulator.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[cfg_attr(feature = "serde", derive(serde::Serialize, serde::Deserialize))]
+#[cfg_attr(feature = "defmt", derive(defmt::Format))]
 pub struct Shape {
     /// The number of classes.
     pub classes: usize,

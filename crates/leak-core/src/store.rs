@@ -28,6 +28,8 @@ pub const PIECE_LEN: usize = 64;
 /// Why stored bytes were refused.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 #[non_exhaustive]
+#[cfg_attr(feature = "serde", derive(serde::Serialize, serde::Deserialize))]
+#[cfg_attr(feature = "defmt", derive(defmt::Format))]
 pub enum Damage {
     /// They do not start with [`MAGIC`].
     Foreign,

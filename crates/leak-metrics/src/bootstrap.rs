@@ -10,6 +10,8 @@ use crate::Interval;
 /// It is centred on the statistic, bias included, so it is **not a bound** on the MI.
 #[derive(Clone, Copy, Debug, PartialEq)]
 #[non_exhaustive]
+#[cfg_attr(feature = "serde", derive(serde::Serialize, serde::Deserialize))]
+#[cfg_attr(feature = "defmt", derive(defmt::Format))]
 pub struct Spread {
     /// The statistic of the traces as they are.
     pub value: f64,

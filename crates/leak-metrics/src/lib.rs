@@ -26,7 +26,7 @@ mod table;
 mod welch;
 
 pub use accumulators::{
-    Accumulator, AnyBins, Binning, ClassCovariances, Codes, Covariance, CrossProducts,
+    Accumulator, AnyBins, Binning, ClassCovariances, Codes, Covariance, CrossProducts, FixedCodes,
     HigherMoments, Histograms, MAX_COVARIANCE_SAMPLES, Moments, Pair, PerClass, Pooled, Pooling,
     PowerSums, Record, Restore, Uniform,
 };

@@ -12,6 +12,8 @@ const LEAST_TRACES: u64 = 30;
 
 /// Whether a Gaussian model's classes share their variance.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+#[cfg_attr(feature = "serde", derive(serde::Serialize, serde::Deserialize))]
+#[cfg_attr(feature = "defmt", derive(defmt::Format))]
 pub enum Variance {
     /// One variance for all classes.
     #[default]
@@ -23,6 +25,8 @@ pub enum Variance {
 /// The outcome of [`moments_test`].
 #[derive(Clone, Copy, Debug, PartialEq)]
 #[non_exhaustive]
+#[cfg_attr(feature = "serde", derive(serde::Serialize, serde::Deserialize))]
+#[cfg_attr(feature = "defmt", derive(defmt::Format))]
 pub struct MomentsTest {
     /// The chance of a misfit this large in any moment, if the model's family is right.
     pub p_value: f64,

@@ -8,6 +8,8 @@ use crate::special::normal_upper_quantile;
 /// An estimate of information that is **not a bound**.
 #[derive(Clone, Copy, Debug, PartialEq, PartialOrd)]
 #[non_exhaustive]
+#[cfg_attr(feature = "serde", derive(serde::Serialize, serde::Deserialize))]
+#[cfg_attr(feature = "defmt", derive(defmt::Format))]
 pub struct Estimate {
     /// The value.
     pub bits: f64,
@@ -24,6 +26,8 @@ impl Estimate {
 /// leakage it lies far below the MI.
 #[derive(Clone, Copy, Debug, PartialEq, PartialOrd)]
 #[non_exhaustive]
+#[cfg_attr(feature = "serde", derive(serde::Serialize, serde::Deserialize))]
+#[cfg_attr(feature = "defmt", derive(defmt::Format))]
 pub struct GaussianEstimate {
     /// The value.
     pub bits: f64,
@@ -39,6 +43,8 @@ impl GaussianEstimate {
 /// A value whose mean over repeated campaigns is at least the MI. One campaign's may be below it.
 #[derive(Clone, Copy, Debug, PartialEq, PartialOrd)]
 #[non_exhaustive]
+#[cfg_attr(feature = "serde", derive(serde::Serialize, serde::Deserialize))]
+#[cfg_attr(feature = "defmt", derive(defmt::Format))]
 pub struct MeanUpperBound<F = f64> {
     /// The value.
     pub bits: F,
@@ -47,6 +53,8 @@ pub struct MeanUpperBound<F = f64> {
 /// What an [`UpperBound`] is about.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 #[non_exhaustive]
+#[cfg_attr(feature = "serde", derive(serde::Serialize, serde::Deserialize))]
+#[cfg_attr(feature = "defmt", derive(defmt::Format))]
 pub enum Resolution {
     /// The values as they were counted: a table's bins, or a bin for each value.
     AsCounted,
@@ -59,6 +67,8 @@ pub enum Resolution {
 /// The upper end of a confidence interval on the MI.
 #[derive(Clone, Copy, Debug, PartialEq)]
 #[non_exhaustive]
+#[cfg_attr(feature = "serde", derive(serde::Serialize, serde::Deserialize))]
+#[cfg_attr(feature = "defmt", derive(defmt::Format))]
 pub struct UpperBound {
     /// The bound.
     pub bits: f64,
@@ -91,6 +101,8 @@ impl UpperBound {
 /// A confidence interval on the MI.
 #[derive(Clone, Copy, Debug, PartialEq)]
 #[non_exhaustive]
+#[cfg_attr(feature = "serde", derive(serde::Serialize, serde::Deserialize))]
+#[cfg_attr(feature = "defmt", derive(defmt::Format))]
 pub struct Interval {
     /// The device leaks at least this much.
     pub lower: f64,
@@ -129,6 +141,8 @@ impl Interval {
 /// error (Bronchain et al., Theorem 6). A negative PI means a bad model, not a secure device.
 #[derive(Clone, Copy, Debug, PartialEq)]
 #[non_exhaustive]
+#[cfg_attr(feature = "serde", derive(serde::Serialize, serde::Deserialize))]
+#[cfg_attr(feature = "defmt", derive(defmt::Format))]
 pub struct Perceived {
     /// The PI.
     pub bits: f64,

@@ -16,6 +16,8 @@ const MEMORY: usize = 1 << 26;
 /// What [`scan`] computes for each sample, under the observed prior.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 #[non_exhaustive]
+#[cfg_attr(feature = "serde", derive(serde::Serialize, serde::Deserialize))]
+#[cfg_attr(feature = "defmt", derive(defmt::Format))]
 pub enum Metric {
     /// [`Moments::snr`].
     #[default]

@@ -14,6 +14,7 @@ use crate::{
 /// The metrics of the first so many traces, under the observed prior.
 #[derive(Clone, Copy, Debug, PartialEq)]
 #[non_exhaustive]
+#[cfg_attr(feature = "serde", derive(serde::Serialize, serde::Deserialize))]
 pub struct ConvergencePoint {
     /// The number of traces.
     pub traces: usize,

@@ -11,6 +11,8 @@ use crate::{Codes, Error, Fitted, Float, Histograms, Model, Owned, Prior, Result
 
 /// How an [`Exhaustive`] model departs from the plain frequencies. The steps apply in this order.
 #[derive(Clone, Copy, Debug, PartialEq)]
+#[cfg_attr(feature = "serde", derive(serde::Serialize, serde::Deserialize))]
+#[cfg_attr(feature = "defmt", derive(defmt::Format))]
 pub struct Smoothing {
     /// Merges this many neighbouring bins of each sample into one.
     pub merge: usize,

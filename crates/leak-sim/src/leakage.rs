@@ -3,6 +3,8 @@ use leak_core::random::Rng;
 /// How a byte shows in a trace, before noise.
 #[derive(Clone, Copy, Debug, PartialEq)]
 #[non_exhaustive]
+#[cfg_attr(feature = "serde", derive(serde::Serialize, serde::Deserialize))]
+#[cfg_attr(feature = "defmt", derive(defmt::Format))]
 pub enum Leakage {
     /// The number of set bits.
     HammingWeight,

@@ -8,6 +8,8 @@ use crate::{Adc, Leakage, Noise};
 /// *Leakage Certification Revisited*, section 4.1.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 #[non_exhaustive]
+#[cfg_attr(feature = "serde", derive(serde::Serialize, serde::Deserialize))]
+#[cfg_attr(feature = "defmt", derive(defmt::Format))]
 pub enum Scenario {
     /// One leak, of S(x ⊕ k).
     Unprotected,
@@ -42,6 +44,8 @@ impl Scenario {
 /// A device that leaks one S-box computation on uniformly random plaintext bytes.
 #[derive(Clone, Copy, Debug, PartialEq)]
 #[must_use]
+#[cfg_attr(feature = "serde", derive(serde::Serialize, serde::Deserialize))]
+#[cfg_attr(feature = "defmt", derive(defmt::Format))]
 pub struct Simulator {
     pub(crate) scenario: Scenario,
     pub(crate) leakage: Leakage,

@@ -5,6 +5,8 @@ use crate::aes::{Block, INVERSE_SBOX, SBOX, round_keys, shift_rows_source};
 /// `byte` counts from 0, modulo 16.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 #[non_exhaustive]
+#[cfg_attr(feature = "serde", derive(serde::Serialize, serde::Deserialize))]
+#[cfg_attr(feature = "defmt", derive(defmt::Format))]
 pub enum Target {
     /// x ⊕ k in the first round, from the plaintext.
     AddRoundKey,

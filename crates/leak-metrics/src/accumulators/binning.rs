@@ -70,6 +70,35 @@ impl Binning for Codes {
     }
 }
 
+/// [`Codes`] that are known at compile time: from `FIRST` on, without the low `DROPPED` bits.
+///
+/// It takes no memory, so a `static` histogram stays in `.bss`, and it saves instructions.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub struct FixedCodes<const FIRST: i32 = 0, const DROPPED: u8 = 0>;
+
+impl<const FIRST: i32, const DROPPED: u8> FixedCodes<FIRST, DROPPED> {
+    const CODES: Codes = Codes::from(FIRST).dropping(DROPPED);
+}
+
+impl<const FIRST: i32, const DROPPED: u8> Binning for FixedCodes<FIRST, DROPPED> {
+    #[inline(always)]
+    fn bin<T: Sample>(&self, values: &[T]) -> usize {
+        Self::CODES.bin(values)
+    }
+
+    fn centre(&self, bin: usize, values: &mut [f64]) {
+        Self::CODES.centre(bin, values);
+    }
+
+    fn to_stored(&self) -> StoredBins {
+        Self::CODES.to_stored()
+    }
+
+    fn from_stored(stored: StoredBins) -> Option<Self> {
+        (stored == Self.to_stored()).then_some(Self)
+    }
+}
+
 /// Bins of equal width. Each includes its lower edge and not its upper one.
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub struct Uniform {

@@ -16,7 +16,7 @@ pub use self::stored::Restore;
 
 use leak_core::{Label, Result, Traces};
 
-pub use self::binning::{AnyBins, Binning, Codes, Pair, Uniform};
+pub use self::binning::{AnyBins, Binning, Codes, FixedCodes, Pair, Uniform};
 pub use self::covariance::{
     ClassCovariances, Covariance, CrossProducts, MAX_COVARIANCE_SAMPLES, PerClass, Pooled, Pooling,
 };

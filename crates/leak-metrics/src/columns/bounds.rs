@@ -9,7 +9,7 @@ use super::ranked::Ranked;
 use crate::table::CellSums;
 use crate::{Estimate, MeanUpperBound, Resolution, UpperBound};
 
-/// Bins are refined while halving them still reveals this much, in nats.
+/// A pair's bins are refined while halving them still reveals this much, in nats.
 const UNSETTLED_GAIN: f64 = 0.2;
 
 /// One sample or a pair, in bins that were chosen to lose no information.
@@ -176,8 +176,9 @@ fn refine(classes: &Classes<'_>, axes: &[Ranked], mut edges: usize) -> (Counted,
         let (sums, estimate) = (counted.sums, counted.sums.estimate());
         let gain = (estimate - coarser).max(0.0);
         // Leakage of U nats has about e^U levels that can be told apart.
-        if gain <= UNSETTLED_GAIN && edges as f64 >= 16.0 * libm::exp(estimate / axes.len() as f64)
-        {
+        let resolves = |axes: usize| edges as f64 >= 16.0 * libm::exp(estimate / axes as f64);
+        // A pair's levels may all lie along one axis; if so, doubling keeps revealing more.
+        if resolves(1) || (resolves(axes.len()) && gain <= UNSETTLED_GAIN) {
             return (counted, Refined { sums, allowance: gain });
         }
         (coarser, edges) = (estimate, 2 * edges);

@@ -17,6 +17,8 @@ const ENOUGH_EXCEEDANCES: usize = 20;
 /// The outcome of [`Table::zero_leakage_test`].
 #[derive(Clone, Copy, Debug, PartialEq)]
 #[non_exhaustive]
+#[cfg_attr(feature = "serde", derive(serde::Serialize, serde::Deserialize))]
+#[cfg_attr(feature = "defmt", derive(defmt::Format))]
 pub struct ZeroLeakageTest {
     /// The chance of an eHI this high if nothing leaks. A large one does not show that nothing does.
     pub p_value: f64,

@@ -8,6 +8,7 @@ use crate::{Interval, Label, Perceived};
 /// What [`certify`](crate::certify) found. Information is in bits, under the observed prior.
 #[derive(Clone, Debug, PartialEq)]
 #[non_exhaustive]
+#[cfg_attr(feature = "serde", derive(serde::Serialize, serde::Deserialize))]
 pub struct Certificate {
     /// The number of traces.
     pub traces: u64,
@@ -46,6 +47,7 @@ pub struct Certificate {
 /// A model, and what it extracted in cross-validation.
 #[derive(Clone, Debug, PartialEq)]
 #[non_exhaustive]
+#[cfg_attr(feature = "serde", derive(serde::Serialize, serde::Deserialize))]
 pub struct Witness {
     /// The kind of model.
     pub family: Family,
@@ -58,6 +60,7 @@ pub struct Witness {
 /// A kind of model that [`certify`](crate::certify) tries.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 #[non_exhaustive]
+#[cfg_attr(feature = "serde", derive(serde::Serialize, serde::Deserialize))]
 pub enum Family {
     /// [`Exhaustive`](crate::Exhaustive), as it is.
     Exhaustive,
@@ -79,6 +82,7 @@ pub enum Family {
 /// What a template's class means were fitted to.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 #[non_exhaustive]
+#[cfg_attr(feature = "serde", derive(serde::Serialize, serde::Deserialize))]
 pub enum Basis {
     /// Each class's own traces.
     Classes,
@@ -118,6 +122,7 @@ impl fmt::Display for Family {
 /// credible. The sample was chosen by looking at all labels, so its PIs are not bounds.
 #[derive(Clone, Copy, Debug, PartialEq)]
 #[non_exhaustive]
+#[cfg_attr(feature = "serde", derive(serde::Serialize, serde::Deserialize))]
 pub struct SampleCheck {
     /// The sample.
     pub sample: usize,

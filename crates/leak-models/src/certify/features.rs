@@ -6,7 +6,7 @@ use core::ops::Range;
 
 use leak_core::simd::vectorized;
 use leak_core::source::for_each_batch;
-use leak_core::with_traces;
+use leak_core::{MAX_MAGNITUDE, with_traces};
 
 use super::study::{Study, clip};
 use crate::cross_validation::{Gather, Rows, fetch};
@@ -83,6 +83,9 @@ impl Features<'_> {
                     }
                     if let Some(products) = products {
                         products.apply(&factors, out)?;
+                        out.iter_mut().for_each(|product| {
+                            *product = clip(*product, -MAX_MAGNITUDE, MAX_MAGNITUDE)
+                        });
                     }
                 }
                 Ok(())
