@@ -85,14 +85,21 @@ pub const INVERSE_FACTORIALS: [f64; 16] = {
 /// The natural logarithm of a finite `x` ≥ 0. A subnormal counts as the least normal number.
 #[inline(always)]
 pub fn ln<F: Float>(x: F) -> F {
+    let least = F::min_positive_value();
+    let logarithm = ln_normal(if x < least { least } else { x });
+    if x == F::zero() { F::neg_infinity() } else { logarithm }
+}
+
+/// [`ln`] of a number that is known to be positive and normal.
+#[inline(always)]
+pub fn ln_normal<F: Float>(x: F) -> F {
     // ln m = 2·atanh(s), with s = (m − 1)/(m + 1).
     const ATANH: [f64; 10] =
         [2., 2. / 3., 2. / 5., 2. / 7., 2. / 9., 2. / 11., 2. / 13., 2. / 15., 2. / 17., 2. / 19.];
-    let least = F::min_positive_value();
-    let (mantissa, exponent) = if x < least { least } else { x }.split();
+    let (mantissa, exponent) = x.split();
     let s = (mantissa - F::one()) / (mantissa + F::one());
-    let series = polynomial(s * s, if F::PRECISE { &ATANH } else { &ATANH[..5] });
-    if x == F::zero() { F::neg_infinity() } else { s * series + exponent * F::nearest(LN_2) }
+    s * polynomial(s * s, if F::PRECISE { &ATANH } else { &ATANH[..4] })
+        + exponent * F::nearest(LN_2)
 }
 
 /// eˣ for `x` up to 80, within 10⁻¹¹ of its value in `f64`. What would be subnormal is 0.

@@ -36,21 +36,25 @@ fn zero_leakage(
 
 #[test]
 fn the_zero_leakage_test_keeps_its_level() {
-    let device = Simulator::new(Scenario::Unprotected, 1.0);
+    let [noisy, device] = [1.0, 100.0].map(|snr| Simulator::new(Scenario::Unprotected, snr));
     for (name, bits, traces, classes, runs, permuted) in [
-        ("χ², 4 × 4", 2, 4000, 4, 4000, false),
+        ("χ², 4 × 4", 2, 10_000, 4, 4000, false),
         ("permutations, 9 × 64", 6, 500, 9, 2000, true),
         ("permutations, 256 × 256", 8, 5000, 256, 400, true),
     ] {
         check_rates(name, runs, |seed| {
-            let test =
-                zero_leakage(device.adc(bits), traces, |row, _| (row % classes) as Label, seed);
+            let test = zero_leakage(
+                if permuted { noisy } else { device }.adc(bits),
+                traces,
+                |row, _| (row % classes) as Label,
+                seed,
+            );
             assert_eq!(test.permutations > 0, permuted);
             test.p_value
         });
     }
     let leaking = zero_leakage(
-        device.adc(6),
+        noisy.adc(6),
         500,
         |_, plaintext| device.label(plaintext).count_ones() as Label,
         0,

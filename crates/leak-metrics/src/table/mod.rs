@@ -5,7 +5,7 @@ mod upper;
 #[cfg(feature = "alloc")]
 mod zero_leakage;
 
-use leak_core::math::{bits, ln};
+use leak_core::math::{bits, ln_normal};
 use leak_core::{Error, Float, Result, parallel};
 
 pub use self::cell::{Cell, Count};
@@ -16,7 +16,7 @@ pub use self::zero_leakage::ZeroLeakageTest;
 use crate::{MeanUpperBound, Prior};
 
 /// The bins whose totals are held at once, so that no buffer is needed.
-const STRIP: usize = 32;
+const STRIP: usize = 64;
 
 /// A borrowed table with a row for each class and a column for each bin of the leakage.
 ///
@@ -110,6 +110,7 @@ impl<'a, C: Cell> Table<'a, C> {
         mut visit: impl FnMut(usize, F, F),
     ) -> Result<()> {
         let scale = prior.scale(self.totals.iter().map(|total| total.to::<F>()))?;
+        let least = F::min_positive_value();
         for strip in parallel::blocks(self.bins, STRIP) {
             let rows = || {
                 let rows = self.rows().zip(self.totals).enumerate();
@@ -125,13 +126,16 @@ impl<'a, C: Cell> Table<'a, C> {
                     *sum += probability * per_trace * cell.to::<F>();
                 }
             }
-            for (class, probability, per_trace, cells) in rows().filter(|row| row.1 > F::zero()) {
+            for (class, probability, per_trace, cells) in rows().filter(|row| row.1 * row.2 > least)
+            {
                 let mut part = F::zero();
                 for (&mixed, cell) in mixture.iter().zip(cells) {
                     let chance = cell.to::<F>() * per_trace;
-                    // Ratios, not differences of entropies: small values keep their digits.
-                    if chance * probability > F::min_positive_value() {
-                        part += chance * ln(chance / mixed);
+                    let counts =
+                        if C::EXACT { *cell != C::ZERO } else { chance * probability > least };
+                    if counts {
+                        // Ratios, not differences of entropies: small values keep their digits.
+                        part += chance * ln_normal(chance / mixed);
                     }
                 }
                 visit(class, probability, part);
