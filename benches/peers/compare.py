@@ -186,7 +186,9 @@ def compare(row: Row, executable: str, folder: Path) -> bool:
 
 def main() -> int:
     executable, *words = sys.argv[1:]
-    print("| workload | size | peer | its time, s | ours, s | ratio | target | greatest difference |")
+    print(
+        "| workload | size | peer | its time, s | ours, s | ratio | target | greatest difference |"
+    )
     print("| --- " * 8 + "|")
     with tempfile.TemporaryDirectory() as folder:
         rows = [row for row in ROWS if not words or any(word in row.title for word in words)]

@@ -86,20 +86,29 @@ pub const INVERSE_FACTORIALS: [f64; 16] = {
 #[inline(always)]
 pub fn ln<F: Float>(x: F) -> F {
     let least = F::min_positive_value();
-    let logarithm = ln_normal(if x < least { least } else { x });
+    let logarithm = logarithm(if x < least { least } else { x }, 1.0);
     if x == F::zero() { F::neg_infinity() } else { logarithm }
 }
 
-/// [`ln`] of a number that is known to be positive and normal.
+/// The logarithm to base 2 of a number that is known to be positive and normal.
 #[inline(always)]
-pub fn ln_normal<F: Float>(x: F) -> F {
+pub fn log2_normal<F: Float>(x: F) -> F {
+    logarithm(x, LOG2_E)
+}
+
+/// `unit`·ln `x`; the constants take the unit at compile time.
+#[inline(always)]
+fn logarithm<F: Float>(x: F, unit: f64) -> F {
     // ln m = 2·atanh(s), with s = (m − 1)/(m + 1).
-    const ATANH: [f64; 10] =
-        [2., 2. / 3., 2. / 5., 2. / 7., 2. / 9., 2. / 11., 2. / 13., 2. / 15., 2. / 17., 2. / 19.];
+    let coefficient = |term: u8| F::nearest(2.0 * unit / f64::from(2 * term + 1));
     let (mantissa, exponent) = x.split();
     let s = (mantissa - F::one()) / (mantissa + F::one());
-    s * polynomial(s * s, if F::PRECISE { &ATANH } else { &ATANH[..4] })
-        + exponent * F::nearest(LN_2)
+    let last = if F::PRECISE { 9 } else { 3 };
+    let mut series = coefficient(last);
+    for term in (0..last).rev() {
+        series = series * (s * s) + coefficient(term);
+    }
+    s * series + exponent * F::nearest(LN_2 * unit)
 }
 
 /// eˣ for `x` up to 80, within 10⁻¹¹ of its value in `f64`. What would be subnormal is 0.

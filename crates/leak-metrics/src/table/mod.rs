@@ -5,7 +5,7 @@ mod upper;
 #[cfg(feature = "alloc")]
 mod zero_leakage;
 
-use leak_core::math::{bits, ln_normal};
+use leak_core::math::log2_normal;
 use leak_core::{Error, Float, Result, parallel};
 
 pub use self::cell::{Cell, Count};
@@ -16,7 +16,7 @@ pub use self::zero_leakage::ZeroLeakageTest;
 use crate::{MeanUpperBound, Prior};
 
 /// The bins whose totals are held at once, so that no buffer is needed.
-const STRIP: usize = 64;
+const STRIP: usize = 128;
 
 /// A borrowed table with a row for each class and a column for each bin of the leakage.
 ///
@@ -85,9 +85,9 @@ impl<'a, C: Cell> Table<'a, C> {
 
     /// [`ehi`](Self::ehi), computed in `F`.
     pub fn ehi_as<F: Float>(&self, prior: Prior<'_>) -> Result<MeanUpperBound<F>> {
-        let mut nats = F::zero();
-        self.for_each_divergence(prior, |_, probability, part: F| nats += probability * part)?;
-        Ok(MeanUpperBound { bits: bits(if nats > F::zero() { nats } else { F::zero() }) })
+        let mut bits = F::zero();
+        self.for_each_divergence(prior, |_, probability, part: F| bits += probability * part)?;
+        Ok(MeanUpperBound { bits: if bits > F::zero() { bits } else { F::zero() } })
     }
 
     /// Writes each class's own information, Σ p(l|y)·log₂(p(l|y)/p(l)); NaN for a class
@@ -99,10 +99,10 @@ impl<'a, C: Cell> Table<'a, C> {
         for (class, (out, total)) in out.iter_mut().zip(self.totals).enumerate() {
             *out = if prior.weight(class, total.to::<f64>()) > 0.0 { 0.0 } else { f64::NAN };
         }
-        self.for_each_divergence(prior, |class, _, part: f64| out[class] += bits(part))
+        self.for_each_divergence(prior, |class, _, part: f64| out[class] += part)
     }
 
-    /// Calls `visit` with a class, its probability, and a part of its divergence from the mixture.
+    /// Calls `visit` with a class, its probability, and a part of its divergence from the mixture, in bits.
     #[inline]
     fn for_each_divergence<F: Float>(
         &self,
@@ -135,7 +135,7 @@ impl<'a, C: Cell> Table<'a, C> {
                         if C::EXACT { *cell != C::ZERO } else { chance * probability > least };
                     if counts {
                         // Ratios, not differences of entropies: small values keep their digits.
-                        part += chance * ln_normal(chance / mixed);
+                        part += chance * log2_normal(chance / mixed);
                     }
                 }
                 visit(class, probability, part);
