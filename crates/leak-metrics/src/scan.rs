@@ -7,7 +7,9 @@ use core::ops::Range;
 use leak_core::source::{JobError, Monitor, Source, for_each_batch};
 use leak_core::{Error, Label, Result, Sample, Sum, Traces, parallel, simd, with_traces};
 
+use crate::accumulators::TargetSums;
 use crate::columns::{Classes, Discretised};
+use crate::snr::{Parts, standardised};
 use crate::{Binning, Codes, Heap, HigherMoments, Histograms, Moments, PowerSums, Prior};
 
 /// The bytes of sums, counts or values that a scan holds at once, give or take.
@@ -127,6 +129,13 @@ impl Job<'_> {
                 }
                 self.by_moments(|moments: &Moments<T>, _, out| moments.t_test(1, out))
             }
+            Metric::Snr | Metric::Nicv | Metric::Correlation
+                if T::LIMITS.is_some()
+                    && self.targets.len() > 1
+                    && self.source.traces() <= TargetSums::MAX_TRACES =>
+            {
+                self.by_target_sums::<T>()
+            }
             Metric::Snr | Metric::Nicv | Metric::Correlation => {
                 self.by_moments(|moments: &Moments<T>, classes, out| {
                     self.metric.of_moments(moments, |class| classes.labels()[class].into(), out)
@@ -185,6 +194,66 @@ impl Job<'_> {
                 targets,
                 |((sums, classes), values)| finish(sums, classes, &mut values[samples.clone()]),
             )?;
+        }
+        Ok(values)
+    }
+
+    fn by_target_sums<T: Sample>(&self) -> Result<Vec<Vec<f64>>, JobError> {
+        let mut values = vec![vec![0.0; self.source.samples()]; self.targets.len()];
+        let (sizes, traces): (Vec<usize>, _) = (
+            self.targets.iter().map(|classes| classes.labels().len()).collect(),
+            self.source.traces() as f64,
+        );
+        let all_classes: usize = sizes.iter().sum();
+        let finish = match self.metric {
+            Metric::Snr => Parts::snr,
+            Metric::Nicv => Parts::nicv,
+            _ => Parts::correlation,
+        };
+        for samples in
+            parallel::blocks(self.source.samples(), MEMORY / (all_classes * size_of::<i64>()))
+        {
+            let mut sums = TargetSums::new(sizes.clone(), samples.len());
+            self.read(samples.clone(), |rows, traces: Traces<'_, T>| {
+                sums.add(
+                    traces,
+                    &self
+                        .targets
+                        .iter()
+                        .map(|classes| &classes.indices()[rows.clone()])
+                        .collect::<Vec<_>>(),
+                );
+                Ok(())
+            })?;
+            let targets = self.targets.iter().zip(&mut values).enumerate();
+            parallel::for_each(
+                all_classes * samples.len(),
+                targets,
+                |(target, (classes, values))| {
+                    let counts: Vec<u64> =
+                        classes.counts().iter().map(|&count| count as u64).collect();
+                    let of_class: Vec<f64> = (0..counts.len())
+                        .map(standardised(&counts, |class| classes.labels()[class].into()))
+                        .collect();
+                    for (sample, out) in values[samples.clone()].iter_mut().enumerate() {
+                        let ((class_sums, scatter), mut parts) =
+                            (sums.at(target, sample, traces as u64), Parts::default());
+                        let mean = class_sums.clone().sum::<i64>() as f64 / traces;
+                        for ((sum, &count), &value) in class_sums.zip(&counts).zip(&of_class) {
+                            parts.add_class(
+                                count as f64 / traces,
+                                sum as f64 / count as f64 - mean,
+                                value,
+                            );
+                        }
+                        // What rounding leaves of no noise at all is none.
+                        parts.noise = Some(scatter / traces - parts.signal)
+                            .filter(|noise| *noise > 1e-12 * parts.signal)
+                            .unwrap_or(0.0);
+                        *out = finish(parts);
+                    }
+                },
+            );
         }
         Ok(values)
     }

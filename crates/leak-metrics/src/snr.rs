@@ -8,13 +8,46 @@ use crate::{GaussianEstimate, Moments, Prior};
 
 /// One sample's variance, taken apart.
 #[derive(Clone, Copy, Default)]
-struct Parts {
+pub(crate) struct Parts {
     /// The variance of the class means.
-    signal: f64,
+    pub signal: f64,
     /// The mean of the class variances.
-    noise: f64,
+    pub noise: f64,
     /// The covariance with a value of the class that has mean 0 and variance 1.
-    covariance: f64,
+    pub covariance: f64,
+}
+
+impl Parts {
+    /// Takes a class whose mean lies `offset` from the overall one.
+    #[inline]
+    pub fn add_class(&mut self, probability: f64, offset: f64, value: f64) {
+        self.signal += probability * offset * offset;
+        self.covariance += probability * offset * value;
+    }
+
+    pub fn snr(self) -> f64 {
+        self.signal / self.noise
+    }
+
+    pub fn nicv(self) -> f64 {
+        self.signal / (self.signal + self.noise)
+    }
+
+    pub fn correlation(self) -> f64 {
+        self.covariance / libm::sqrt(self.signal + self.noise)
+    }
+}
+
+/// `value` of a class, shifted and scaled to mean 0 and variance 1 over classes with these `counts`.
+pub(crate) fn standardised(counts: &[u64], value: impl Fn(usize) -> f64) -> impl Fn(usize) -> f64 {
+    let mean_of = |term: &dyn Fn(usize) -> f64| {
+        let present = counts.iter().enumerate().filter(|(_, count)| **count > 0);
+        present.map(|(class, &count)| count as f64 * term(class)).sum::<f64>()
+            / counts.iter().sum::<u64>() as f64
+    };
+    let mean = mean_of(&value);
+    let deviation = libm::sqrt(mean_of(&|class| (value(class) - mean) * (value(class) - mean)));
+    move |class| (value(class) - mean) / deviation
 }
 
 impl<T: Sample, S: Storage> Moments<T, S> {
@@ -23,27 +56,17 @@ impl<T: Sample, S: Storage> Moments<T, S> {
     /// Variances divide by the number of traces, as in SCALib, so pure noise gives about
     /// (classes − 1) / traces. A constant sample gives NaN, and one without noise infinity.
     pub fn snr(&self, prior: Prior<'_>, out: &mut [f64]) -> Result<()> {
-        self.decompose(prior, |_| 0.0, out, |parts| parts.signal / parts.noise)
+        self.decompose(prior, |_| 0.0, out, Parts::snr)
     }
 
     /// Writes each sample's normalised inter-class variance: Var E(L|Y) / Var L; NaN if constant.
     pub fn nicv(&self, prior: Prior<'_>, out: &mut [f64]) -> Result<()> {
-        self.decompose(prior, |_| 0.0, out, |parts| parts.signal / (parts.signal + parts.noise))
+        self.decompose(prior, |_| 0.0, out, Parts::nicv)
     }
 
     /// Writes each sample's Pearson correlation with `value` of the class; NaN if either is constant.
     pub fn correlation(&self, value: impl Fn(usize) -> f64, out: &mut [f64]) -> Result<()> {
-        let mean_of = |term: &dyn Fn(usize) -> f64| {
-            let present = self.counts().iter().enumerate().filter(|(_, count)| **count > 0);
-            present.map(|(class, &count)| count as f64 * term(class)).sum::<f64>()
-                / self.traces() as f64
-        };
-        let mean = mean_of(&value);
-        let deviation = libm::sqrt(mean_of(&|class| (value(class) - mean) * (value(class) - mean)));
-        let standardised = |class| (value(class) - mean) / deviation;
-        self.decompose(Prior::Observed, standardised, out, |parts| {
-            parts.covariance / libm::sqrt(parts.signal + parts.noise)
-        })
+        self.decompose(Prior::Observed, standardised(self.counts(), value), out, Parts::correlation)
     }
 
     /// Writes each sample's approximate gHI, ½·log₂(1 + SNR) in bits, and returns their sum.
@@ -93,8 +116,7 @@ impl<T: Sample, S: Storage> Moments<T, S> {
                 let (value, per_trace) = (value(class), probability / count as f64);
                 for (j, cell) in cells.iter().enumerate() {
                     let offset = cell[0].to_f64() / count as f64 - base[j] - centre[j];
-                    parts[j].signal += probability * offset * offset;
-                    parts[j].covariance += probability * offset * value;
+                    parts[j].add_class(probability, offset, value);
                     parts[j].noise += per_trace * scatter(count, cell);
                 }
             }

@@ -217,6 +217,27 @@ fn scans_do_not_depend_on_the_type_or_the_threads() {
     }
 }
 
+#[test]
+fn many_targets_give_what_each_gives_alone() {
+    let (mut codes, first) = random::<u16>(9000, 45, 9, (0.0, 65_535.0));
+    let second: Vec<Label> = (0..9000).map(|row| row % 200 * 3).collect();
+    // A constant sample, and one without noise.
+    codes
+        .chunks_mut(45)
+        .zip(&first)
+        .for_each(|(trace, &label)| trace[..2].copy_from_slice(&[60_000, 7 * label]));
+    let traces = Traces::new(&codes, 45).unwrap();
+    for metric in [Metric::Snr, Metric::Nicv, Metric::Correlation] {
+        let together =
+            scan_targets(&traces, &[&first, &second], metric, Monitor::default()).unwrap();
+        for (together, labels) in together.iter().zip([&first, &second]) {
+            let alone = scan(&traces, labels, metric, Monitor::default()).unwrap();
+            assert!(together[0].is_nan() && alone[0].is_nan());
+            assert_relative_eq!(together[1..], alone[1..], epsilon = 1e-12, max_relative = 1e-9);
+        }
+    }
+}
+
 fn check_refusals<A: Record<f32> + Clone + PartialEq + Debug>(empty: A) {
     let (mut values, mut labels) = random::<f32>(500, 9, 3, (0.0, 1.0));
     let mut accumulator = filled(empty, Traces::new(&values, 9).unwrap(), &labels);

@@ -105,11 +105,11 @@ fn multiply<S: Simd, T: Sample>(
 }
 
 /// `len` values of `buffer` that start on a cache line.
-fn aligned<E: Copy + Default>(buffer: &mut Vec<E>, len: usize) -> &mut [E] {
+pub fn aligned<E: Copy + Default>(buffer: &mut Vec<E>, len: usize) -> &mut [E] {
     if buffer.is_empty() {
-        *buffer = vec![E::default(); len + 16];
+        *buffer = vec![E::default(); len + 64];
     }
-    let offset = buffer.as_ptr().align_offset(64).min(16);
+    let offset = buffer.as_ptr().align_offset(64).min(64);
     &mut buffer[offset..][..len]
 }
 

@@ -11,8 +11,12 @@ mod gram;
 mod histograms;
 mod moments;
 mod stored;
+#[cfg(feature = "alloc")]
+mod target_sums;
 
 pub use self::stored::Restore;
+#[cfg(feature = "alloc")]
+pub(crate) use self::target_sums::TargetSums;
 
 use leak_core::{Label, Result, Traces};
 

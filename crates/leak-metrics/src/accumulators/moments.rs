@@ -236,12 +236,19 @@ impl<T: Sample, A: Sum, const P: usize, S: Storage> PowerSums<T, A, P, S> {
                     let origin = &origin[first_column..];
                     let (groups, rest) = rows.as_chunks::<GROUP>();
                     for (index, group) in groups.iter().enumerate() {
-                        for &row in rows.iter().skip((index + 1) * GROUP).take(GROUP) {
-                            simd::prefetch(
-                                traces.columns(0..256 / size_of::<T>()).row(row as usize),
+                        let traces_of =
+                            |group: &[u32; GROUP]| group.map(|row| traces.row(row as usize));
+                        let (now, next) =
+                            (traces_of(group), traces_of(groups.get(index + 1).unwrap_or(group)));
+                        // The next group is fetched bit by bit, so that memory and arithmetic overlap.
+                        for part in leak_core::parallel::blocks(cells.len(), 256 / size_of::<T>()) {
+                            next.iter().for_each(|trace| simd::prefetch(&trace[part.clone()]));
+                            add_powers(
+                                &mut cells[part.clone()],
+                                &origin[part.clone()],
+                                now.map(|trace| &trace[part.clone()]),
                             );
                         }
-                        add_powers(cells, origin, group.map(|row| traces.row(row as usize)));
                     }
                     for &row in rest {
                         add_powers(cells, origin, [traces.row(row as usize)]);
