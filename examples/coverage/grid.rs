@@ -96,6 +96,10 @@ pub fn grid() -> Vec<Setting> {
         (LongSilent(600), 1.0, 300, 2, 8, Twist::None),
         (LongSilent(30), 1.0, 1_000, 9, 0, Twist::None),
         (LongShares(4), 10.0, 3_000, 9, 0, Twist::None),
+        // So few traces a class that the training counts give away a fold's labels.
+        (Silent, 1.0, 600, 256, 8, Twist::None),
+        (Weight, 0.01, 1_000, 256, 8, Twist::None),
+        (Silent, 1.0, 1_000, 256, 8, Twist::State),
         (Weight, 1.0, 100, 2, 6, Twist::State),
         (Weight, 100.0, 1_000, 9, 8, Twist::State),
         (Weight, 0.1, 100_000, 256, 8, Twist::State),

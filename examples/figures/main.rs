@@ -188,7 +188,7 @@ fn many_samples(length: usize, traces: usize, exact: f64) -> Result<Panel> {
     Ok(panel(format!("{} samples, π = 11", 2 * length), TRACES, all, exact, true, Scale::Linear))
 }
 
-fn real_traces(path: &str, save: &dyn Fn(&str, &str, &[Panel]) -> Result<()>) -> Result<()> {
+fn real_traces(path: &str, save: impl Fn(&str, &str, &[Panel]) -> Result<()>) -> Result<()> {
     let file = File::open(path)?;
     let (traces, key) =
         (file.traces()?, Target::LastRoundFlips.round_key(&file.array("key")?.blocks()?[0]));
@@ -286,5 +286,5 @@ fn main() -> Result<()> {
         "Figure 9: a simulated FPGA, many samples",
         &[many_samples(125, million, exact)?, many_samples(10, million, exact)?],
     )?;
-    paths.get(1).map_or(Ok(()), |path| real_traces(path, &save))
+    paths.get(1).map_or(Ok(()), |path| real_traces(path, save))
 }

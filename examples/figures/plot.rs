@@ -32,7 +32,9 @@ impl Scale {
 
     fn label(self, position: f64) -> String {
         match self {
-            Self::Log if (position - position.round()).abs() > 1e-6 => String::new(),
+            Self::Log if (position - position.round()).abs() > 1e-6 => {
+                format!("{:.1e}", 10f64.powf(position))
+            }
             Self::Log => format!("1e{}", position.round() + 0.0),
             Self::Linear => ((position * 1e6).round() / 1e6 + 0.0).to_string(),
         }

@@ -35,13 +35,15 @@ pub fn in_order<R: Send, E>(
 ) -> Result<(), E> {
     let mut blocks = blocks(len, step);
     #[cfg(feature = "rayon")]
-    while len > step {
-        let wave: Vec<_> = blocks.by_ref().take(8 * rayon::current_num_threads()).collect();
-        if wave.is_empty() {
-            break;
+    if len > step {
+        loop {
+            let wave: Vec<_> = blocks.by_ref().take(8 * rayon::current_num_threads()).collect();
+            if wave.is_empty() {
+                return Ok(());
+            }
+            let results: Vec<R> = wave.into_par_iter().map(&map).collect();
+            results.into_iter().try_for_each(&mut take)?;
         }
-        let results: Vec<R> = wave.into_par_iter().map(&map).collect();
-        results.into_iter().try_for_each(&mut take)?;
     }
     blocks.try_for_each(|block| take(map(block)))
 }

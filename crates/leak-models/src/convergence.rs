@@ -2,7 +2,7 @@ use alloc::vec;
 use alloc::vec::Vec;
 
 use leak_metrics::columns::{Classes, Discretised};
-use leak_metrics::{GaussianEstimate, MeanUpperBound, Score, ghi_scratch_len};
+use leak_metrics::{GaussianEstimate, MeanUpperBound, ghi_scratch_len};
 
 use crate::certify::{FOLDS, Study, exhaustive_pi};
 use crate::cross_validation::{Deal, fit_folds, merge_all, perceived};
@@ -35,7 +35,7 @@ pub struct ConvergencePoint {
 /// A size takes that share of each class's traces, from its first on, so sorted labels do no
 /// harm. The accumulators grow from size to size, and each trace is recorded once; only gPI
 /// passes over the traces again. `fit` gives its model, from classes numbered without gaps.
-/// Bins are chosen for all the traces, as `certify` does.
+/// As in `certify`, bins are chosen for all the traces, and the models are guarded against glitches.
 pub fn convergence<M: Model + Send + Sync>(
     source: &dyn Source,
     labels: &[Label],
@@ -52,24 +52,22 @@ pub fn convergence<M: Model + Send + Sync>(
     let mut sums = vec![Covariance::new(count, samples)?; FOLDS];
     let mut tables = if samples <= 2 { Tables::new(&study)? } else { None };
 
-    // Two classes and two folds must have traces from the start.
+    // Rounded up, so that every class has a trace from the start.
     let share = |class: usize, size: usize| {
         (classes.counts()[class] as u64 * size as u64).div_ceil(labels.len() as u64) as usize
     };
     let (mut points, mut done) = (Vec::new(), 0);
     for &size in sizes {
         let is_new = |class, earlier| (share(class, done)..share(class, size)).contains(&earlier);
-        let prior: Vec<f64> = (0..count).map(|class| share(class, size) as f64).collect();
-        let empty = Score::new(&prior)?;
         Deal::new(classes.indices(), FOLDS, is_new).accumulate(&features, &mut sums)?;
         let models = fit_folds(&sums, count * samples, |_, training| Ok(vec![fit(training)?]))?;
         let so_far =
             Deal::new(classes.indices(), FOLDS, |class, earlier| earlier < share(class, size));
-        let gpi = perceived(&so_far.score(&features, &models, &empty)?)?[0];
+        let gpi = perceived(&so_far.score(&features, &models, study.mix())?)?[0];
         let (ghi, ghi_debiased) =
             merge_all(sums.clone())?.ghi(&mut vec![0.0; ghi_scratch_len(samples)]).ok().unzip();
         let (ehi, epi) =
-            tables.as_mut().map(|tables| tables.grow(is_new, &empty)).transpose()?.unzip();
+            tables.as_mut().map(|tables| tables.grow(is_new, study.mix())).transpose()?.unzip();
         points.push(ConvergencePoint {
             traces: gpi.traces as usize,
             ehi,
@@ -112,13 +110,13 @@ impl Tables {
     fn grow(
         &mut self,
         is_new: impl Fn(usize, usize) -> bool,
-        empty: &Score,
+        mix: f64,
     ) -> Result<(MeanUpperBound, Perceived)> {
         Deal::new(&self.labels, FOLDS, is_new)
             .accumulate(&Traces::univariate(&self.codes), &mut self.folds)?;
         Ok((
             merge_all(self.folds.clone())?.table(0)?.ehi(Prior::Observed)?,
-            exhaustive_pi(&self.folds, empty)?,
+            exhaustive_pi(&self.folds, mix)?,
         ))
     }
 }

@@ -18,7 +18,8 @@ use crate::{
 ///
 /// The traces are dealt to 2 to 255 `folds` class by class, and recorded in clones of `empty`.
 /// `fit` gets the merge of all folds but one, and returns the models to score on that one, the
-/// same number each time. Whatever looks at labels belongs inside `fit`.
+/// same number each time. Whatever looks at labels belongs inside `fit`. Each fold is scored
+/// against its own class shares; [`Score::merge_fold`] says why.
 ///
 /// ```
 /// use leak_models::{Gaussian, Moments, Traces, Variance, cross_validate};
@@ -46,10 +47,7 @@ pub fn cross_validate<T: Sample, A: Record<T> + Clone + Send + Sync, M: Model + 
     let mut sums = vec![empty.clone(); folds];
     deal.accumulate(&traces, &mut sums).map_err(locate)?;
     let models = fit_folds(&sums, labels.len(), |_, training| fit(training))?;
-    let mut prior =
-        vec![0.0; models.iter().flatten().next().map_or(leak_core::MAX_CLASSES, Model::classes)];
-    Prior::Observed.probabilities(labels, &mut prior)?;
-    let scores = deal.score(&traces, &models, &Score::new(&prior)?)?;
+    let scores = deal.score(&traces, &models, 0.0)?;
     Ok((merge_all(sums)?, perceived(&scores)?))
 }
 
@@ -60,25 +58,21 @@ pub fn cross_validate_histograms<C: Cell, B: Binning + Send, M: Model>(
     fit: impl Fn(&Histograms<C, Heap, B>) -> Result<Vec<M>> + Sync,
 ) -> Result<Vec<Perceived>> {
     Error::check_setting(folds.len() >= 2, "the folds", "number at least 2")?;
-    let mut prior = vec![0.0; folds[0].shape().classes];
-    for fold in folds {
-        prior
-            .iter_mut()
-            .zip(fold.table(index)?.totals())
-            .for_each(|(sum, total)| *sum += total.to::<f64>());
-    }
-    perceived(&score_histograms(folds, index, &Score::new(&prior)?, |_, training| fit(training))?)
+    perceived(&score_histograms(folds, index, 0.0, |_, training| fit(training))?)
 }
 
-/// Scores each fold's models on one of its tables.
+/// Scores each fold's models on one of its tables, with a share `mix` of the prior in each posterior.
 pub(crate) fn score_histograms<C: Cell, B: Binning + Send, M: Model>(
     folds: &[Histograms<C, Heap, B>],
     index: usize,
-    empty: &Score,
+    mix: f64,
     fit: impl Fn(usize, &Histograms<C, Heap, B>) -> Result<Vec<M>> + Sync,
 ) -> Result<Vec<Score>> {
     let shape = folds[0].shape();
     let scores = fit_folds(folds, shape.cells(), |fold, training| {
+        let counts: Vec<f64> =
+            folds[fold].table(index)?.totals().iter().map(|total| total.to()).collect();
+        let Some(empty) = fold_score(&counts, mix)? else { return Ok(Vec::new()) };
         let (models, mut scratch) =
             (fit(fold, training)?, vec![0.0; scratch_len(shape.classes, B::ARITY)]);
         models
@@ -87,6 +81,15 @@ pub(crate) fn score_histograms<C: Cell, B: Binning + Send, M: Model>(
             .collect()
     })?;
     merge_scores(scores)
+}
+
+/// An empty score for a fold with these class `counts`, unless it has no traces.
+fn fold_score(counts: &[f64], mix: f64) -> Result<Option<Score>> {
+    counts
+        .iter()
+        .any(|&count| count > 0.0)
+        .then(|| Score::new(counts)?.mixing_prior(mix))
+        .transpose()
 }
 
 pub(crate) fn perceived(scores: &[Score]) -> Result<Vec<Perceived>> {
@@ -105,7 +108,7 @@ pub(crate) fn merge_scores(folds: Vec<Vec<Score>>) -> Result<Vec<Score>> {
     let first = folds.next().unwrap_or_default();
     folds.try_fold(first, |mut all, scores| {
         Error::check_shape("models for each fold", all.len(), scores.len())?;
-        all.iter_mut().zip(&scores).try_for_each(|(all, score)| all.merge(score)).map(|()| all)
+        all.iter_mut().zip(&scores).try_for_each(|(all, score)| all.merge_fold(score)).map(|()| all)
     })
 }
 
@@ -125,16 +128,16 @@ pub(crate) fn fit_folds<A: Accumulator + Clone + Sync, R: Send>(
 /// Copies the given rows of a batch, one after another.
 pub(crate) type Gather<'a, T> = &'a (dyn Fn(&[u32], &mut [T]) -> Result<()> + Sync);
 
+/// Takes a batch's rows, and the way to gather them.
+pub(crate) type Visit<'a, T> = &'a mut dyn FnMut(Range<usize>, Gather<'_, T>) -> Result<()>;
+
 /// Traces that can be passed over many times, and gathered row by row.
 pub(crate) trait Rows<T> {
     type Error: From<Error>;
 
     fn width(&self) -> usize;
 
-    fn for_each_batch(
-        &self,
-        visit: &mut dyn FnMut(Range<usize>, Gather<'_, T>) -> Result<()>,
-    ) -> Result<(), Self::Error>;
+    fn for_each_batch(&self, visit: Visit<'_, T>) -> Result<(), Self::Error>;
 }
 
 impl<T: Sample> Rows<T> for Traces<'_, T> {
@@ -144,10 +147,7 @@ impl<T: Sample> Rows<T> for Traces<'_, T> {
         self.samples()
     }
 
-    fn for_each_batch(
-        &self,
-        visit: &mut dyn FnMut(Range<usize>, Gather<'_, T>) -> Result<()>,
-    ) -> Result<()> {
+    fn for_each_batch(&self, visit: Visit<'_, T>) -> Result<()> {
         parallel::blocks(self.len(), 1 << 20).try_for_each(|batch| {
             let traces = self.rows(batch.clone());
             visit(batch, &|rows, out| {
@@ -204,17 +204,26 @@ impl<'a> Deal<'a> {
         self.pass(rows, sums, |sums, _, traces, labels| sums.add_batch(traces, labels))
     }
 
-    /// Scores each fold's models on its traces, which are laid side by side once for all of them.
+    /// Scores each fold's models on its traces, with a share `mix` of the prior in each posterior.
     pub fn score<T: Sample, R: Rows<T>, M: Model + Sync>(
         &self,
         rows: &R,
         models: &[Vec<M>],
-        empty: &Score,
+        mix: f64,
     ) -> Result<Vec<Score>, R::Error> {
-        let mut scores: Vec<Vec<Score>> =
-            models.iter().map(|models| vec![empty.clone(); models.len()]).collect();
+        let classes = models.iter().flatten().next().map_or(leak_core::MAX_CLASSES, Model::classes);
+        check_labels(self.labels, self.labels.len(), classes)?;
+        let mut counts = vec![vec![0.0; classes]; self.folds];
+        for (&label, &fold) in
+            self.labels.iter().zip(&self.fold_of_row).filter(|(_, fold)| **fold != u8::MAX)
+        {
+            counts[usize::from(fold)][usize::from(label)] += 1.0;
+        }
+        let start = |(models, counts): (&Vec<M>, Vec<f64>)| {
+            Ok(fold_score(&counts, mix)?.map_or(Vec::new(), |empty| vec![empty; models.len()]))
+        };
+        let mut scores = models.iter().zip(counts).map(start).collect::<Result<Vec<_>>>()?;
         self.pass(rows, &mut scores, |scores, fold, traces, labels| {
-            let Some(classes) = models[fold].first().map(Model::classes) else { return Ok(()) };
             let (mut block, mut scratch) = (
                 vec![[0.0; LANES]; traces.samples()],
                 vec![0.0; scratch_len(classes, traces.samples())],

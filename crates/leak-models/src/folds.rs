@@ -6,7 +6,8 @@ use crate::{Error, Label, Result};
 
 /// The fold, out of `folds`, of a trace that has `earlier` traces of its class before it.
 ///
-/// Dealing class by class keeps sorted or counter labels from starving a fold.
+/// Dealing class by class keeps sorted or counter labels from starving a fold. Join the folds'
+/// scores by [`Score::merge_fold`](leak_metrics::Score::merge_fold).
 pub const fn fold_of(label: Label, earlier: u64, folds: usize) -> usize {
     match earlier.wrapping_add(label as u64).checked_rem(folds as u64) {
         Some(fold) => fold as usize,

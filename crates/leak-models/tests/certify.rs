@@ -76,6 +76,45 @@ fn the_best_of_many_noise_samples_is_nothing() {
 }
 
 #[test]
+fn training_counts_do_not_give_away_the_labels_of_small_classes() {
+    for traces in [300, 600, 1000, 2000] {
+        let (noise, labels) = simulate::<u8>(Simulator::new(Unprotected, 1e-9).adc(8), traces);
+        let state =
+            State::accumulate(&Traces::univariate(&noise), &labels, 256, &StateSettings::default())
+                .unwrap();
+        for certificate in
+            [covering(&noise, &labels, 0.0), certify_state(&state, None, 0.99).unwrap()]
+        {
+            let epi = certificate.epi.unwrap();
+            assert!(
+                epi.bits < 3.0 * epi.standard_error && certificate.interval.lower == 0.0,
+                "{traces}: {epi:?}"
+            );
+        }
+    }
+}
+
+#[test]
+fn a_leak_is_found_among_a_hundred_thousand_samples() {
+    let device = Simulator::new(Unprotected, 3.0);
+    let ((signal, labels), (mut values, _)) = (
+        simulate::<u8>(device.adc(8), 600),
+        simulate::<u8>(Simulator::new(Unprotected, 1e-9).pulse(100_000, 0.0).adc(8).seed(1), 600),
+    );
+    values
+        .iter_mut()
+        .skip(77_777)
+        .step_by(100_000)
+        .zip(signal)
+        .for_each(|(value, leak)| *value = leak);
+    let weights: Vec<Label> = labels.iter().map(|label| label.count_ones() as Label).collect();
+    let certificate = covering(&values, &weights, device.exact_mi().unwrap());
+    assert!(
+        certificate.interval.lower > 0.6 && certificate.witness.unwrap().samples.contains(&77_777)
+    );
+}
+
+#[test]
 fn shared_noise_cancels() {
     let device = Simulator::new(Unprotected, 1.0);
     let ((signal, labels), (noise, _)) = (

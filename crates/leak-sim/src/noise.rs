@@ -55,10 +55,9 @@ impl Noise {
         vectorized(
             #[inline(always)]
             || {
-                for pair in 0..PAIRS {
-                    let radius = sqrt(-2.0 * ln(1.0 - unit(words[0][pair])));
+                for (pair, (&size, &turn)) in words[0].iter().zip(&words[1]).enumerate() {
+                    let radius = sqrt(-2.0 * ln(1.0 - unit(size)));
                     // An angle in the first quadrant; two spare bits reflect it.
-                    let turn = words[1][pair];
                     let angle = FRAC_PI_2 * unit(turn);
                     let rest = FRAC_PI_2 - angle;
                     self.draws[0][pair] = signed(radius * polynomial(angle * angle, &COSINE), turn);

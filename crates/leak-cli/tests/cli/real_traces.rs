@@ -19,7 +19,8 @@ fn with_data(names: &[&str]) -> Option<Folder> {
     if !data.is_dir() {
         assert!(std::env::var_os("LEAK_REQUIRE_DATA").is_none(), "../shared/data is missing");
         // Past the harness, which hides what passing tests print.
-        writeln!(std::io::stderr(), "skipped: a test needs ../shared/data/{}", names[0]).unwrap();
+        let line = format!("skipped: a test needs ../shared/data/{}\n", names[0]);
+        std::io::stderr().write_all(line.as_bytes()).unwrap();
         return None;
     }
     for name in names {

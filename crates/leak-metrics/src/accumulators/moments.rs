@@ -240,9 +240,14 @@ impl<T: Sample, A: Sum, const P: usize, S: Storage> PowerSums<T, A, P, S> {
                             |group: &[u32; GROUP]| group.map(|row| traces.row(row as usize));
                         let (now, next) =
                             (traces_of(group), traces_of(groups.get(index + 1).unwrap_or(group)));
-                        // The next group is fetched bit by bit, so that memory and arithmetic overlap.
-                        for part in leak_core::parallel::blocks(cells.len(), 256 / size_of::<T>()) {
-                            next.iter().for_each(|trace| simd::prefetch(&trace[part.clone()]));
+                        // Exact sums are so quick that the next group must be fetched bit by bit meanwhile.
+                        let ahead = 256 / size_of::<T>();
+                        for part in leak_core::parallel::blocks(
+                            cells.len(),
+                            if A::EXACT { ahead } else { cells.len() },
+                        ) {
+                            let soon = part.start..part.end.min(part.start + ahead);
+                            next.iter().for_each(|trace| simd::prefetch(&trace[soon.clone()]));
                             add_powers(
                                 &mut cells[part.clone()],
                                 &origin[part.clone()],

@@ -21,6 +21,23 @@ pub struct ClassScore {
 }
 
 impl ClassScore {
+    fn absorb(&mut self, other: &Self) {
+        self.traces += other.traces;
+        self.floored += other.floored;
+        self.sum += other.sum;
+        self.squares += other.squares;
+    }
+
+    /// The same posteriors, over the class's share of `all` traces in place of the prior.
+    fn against_own_share(self, all: f64) -> Self {
+        if self.traces == 0.0 {
+            return self;
+        }
+        let (prior, shift) = (self.traces / all, ln(self.prior * all / self.traces));
+        let squares = self.squares + shift * (2.0 * self.sum + self.traces * shift);
+        Self { prior, sum: self.sum + self.traces * shift, squares, ..self }
+    }
+
     #[inline(always)]
     fn add(&mut self, weight: f64, term: f64) {
         self.traces += weight;
@@ -32,8 +49,8 @@ impl ClassScore {
 /// Gathers a model's perceived information (PI) over test traces:
 /// H(Y) + Σ p(y)·mean of log₂ m(y|l) (Bronchain et al., Eq. 9 to 11).
 ///
-/// It needs no allocator, and takes a different model for each fold of a cross-validation.
-/// With `alloc`, `perceived_information` does it all in one call.
+/// It needs no allocator; with `alloc`, `perceived_information` does it all in one call. To
+/// cross-validate, give each fold a score of its own, and join them by [`merge_fold`](Self::merge_fold).
 #[derive(Clone, Debug, PartialEq)]
 pub struct Score<S: Storage = Heap> {
     classes: S::PerClass<ClassScore>,
@@ -216,6 +233,26 @@ impl<S: Storage> Score<S> {
         Ok(self)
     }
 
+    /// Adds the score of one fold of a cross-validation, whose PI is then read under the observed prior.
+    ///
+    /// A training set's class counts reveal which classes its fold holds, and with few traces a
+    /// class, a model gains from that even on pure noise. So each fold counts only what it tells
+    /// beyond its own class shares. Make its score with those shares as the prior, or it loses by the difference.
+    pub fn merge_fold(&mut self, fold: &Self) -> Result<()> {
+        Error::check_shape("classes", self.classes.as_ref().len(), fold.classes.as_ref().len())?;
+        let traces =
+            |score: &Self| score.classes.as_ref().iter().map(|class| class.traces).sum::<f64>();
+        let (our_traces, their_traces) = (traces(self), traces(fold));
+        if their_traces > 0.0 {
+            for (ours, theirs) in self.classes.as_mut().iter_mut().zip(fold.classes.as_ref()) {
+                *ours = ours.against_own_share(our_traces);
+                ours.absorb(&theirs.against_own_share(their_traces));
+                ours.prior = ours.traces / (our_traces + their_traces);
+            }
+        }
+        Ok(())
+    }
+
     /// The PI so far, for labels that follow `prior`.
     ///
     /// It is a lower bound whichever prior Bayes' rule took, and greatest if that was this one.
@@ -279,12 +316,7 @@ impl<S: Storage> Accumulator for Score<S> {
         Error::check_shape("classes", ours.len(), theirs.len())?;
         let same = ours.iter().zip(theirs).all(|(ours, theirs)| ours.prior == theirs.prior);
         Error::check_setting(same, "scores to merge", "have the same prior")?;
-        for (ours, theirs) in ours.iter_mut().zip(theirs) {
-            ours.traces += theirs.traces;
-            ours.floored += theirs.floored;
-            ours.sum += theirs.sum;
-            ours.squares += theirs.squares;
-        }
+        ours.iter_mut().zip(theirs).for_each(|(ours, theirs)| ours.absorb(theirs));
         Ok(())
     }
 

@@ -2,14 +2,13 @@
 
 use alloc::vec;
 use alloc::vec::Vec;
-use core::ops::Range;
 
 use leak_core::simd::vectorized;
 use leak_core::source::for_each_batch;
 use leak_core::{MAX_MAGNITUDE, with_traces};
 
 use super::study::{Study, clip};
-use crate::cross_validation::{Gather, Rows, fetch};
+use crate::cross_validation::{Rows, Visit, fetch};
 use crate::{CentredProducts, JobError, Result, Sample, Traces};
 
 pub struct Features<'a> {
@@ -101,10 +100,7 @@ impl Rows<f64> for Features<'_> {
         self.pairs.as_ref().map_or(self.samples.len(), Vec::len)
     }
 
-    fn for_each_batch(
-        &self,
-        visit: &mut dyn FnMut(Range<usize>, Gather<'_, f64>) -> Result<()>,
-    ) -> Result<(), JobError> {
+    fn for_each_batch(&self, visit: Visit<'_, f64>) -> Result<(), JobError> {
         let (span, total) =
             (self.samples[0]..self.samples[self.samples.len() - 1] + 1, self.study.traces());
         for_each_batch(self.study.source, span, |rows, batch| {

@@ -24,9 +24,9 @@ const BANDWIDTH: f64 = 1.5;
 const KERNEL_CELLS: usize = 1 << 22;
 
 /// The cross-validated PI of the plain exhaustive model.
-pub fn exhaustive_pi(folds: &[Histograms], empty: &Score) -> Result<Perceived> {
+pub fn exhaustive_pi(folds: &[Histograms], mix: f64) -> Result<Perceived> {
     let fit = |_, training: &Histograms| Ok(vec![Exhaustive::fit(training, 0, Smoothing::NONE)?]);
-    Ok(perceived(&score_histograms(folds, 0, empty, fit)?)?[0])
+    Ok(perceived(&score_histograms(folds, 0, mix, fit)?)?[0])
 }
 
 /// A kernel density model on bins of which it merges this many.
@@ -105,7 +105,7 @@ pub fn check_sample(
     column.deal().accumulate(&clipped, &mut sums)?;
     let fit = |moments: &Moments<f64>| Gaussian::fit(moments, 0, Variance::Pooled);
     let models = fit_folds(&sums, counts.len(), |_, training| Ok(vec![fit(training)?]))?;
-    let gpi = perceived(&column.deal().score(&clipped, &models, &study.empty)?)?[0];
+    let gpi = perceived(&column.deal().score(&clipped, &models, study.mix())?)?[0];
     let (model, prior) =
         (fit(&merge_all(sums)?)?, counts.iter().map(|&count| count as f64).collect::<Vec<_>>());
     let ghi = (counts.len() <= 1024)
@@ -160,7 +160,7 @@ impl<'a> Columns<'a> {
         let codes: Vec<f32> = bins.codes().iter().map(|&code| code as f32).collect();
         let mut folds = vec![Histograms::new(classes, 1, bins.bins(), Codes::from(0))?; FOLDS];
         self.deal().accumulate(&Traces::univariate(&codes), &mut folds)?;
-        Ok((bins, Some(exhaustive_pi(&folds, &self.study.empty)?)))
+        Ok((bins, Some(exhaustive_pi(&folds, self.study.mix())?)))
     }
 
     /// Scores the models that the traces can support, in the folds that `take_part`.
@@ -182,7 +182,7 @@ impl<'a> Columns<'a> {
                 .into_iter()
                 .collect::<Result<Vec<_>>>()
         };
-        let scores = deal.score(&traces, &fit_folds(&sums, classes, fit)?, &self.study.empty)?;
+        let scores = deal.score(&traces, &fit_folds(&sums, classes, fit)?, self.study.mix())?;
         tried.extend(scores.into_iter().map(|score| (Family::ClassTemplate, score)));
 
         let wanted = kernel_bins(self.study.traces(), classes, width);
@@ -223,7 +223,7 @@ impl<'a> Columns<'a> {
                 FOLDS
             ];
         self.deal().accumulate(&Traces::new(&self.clipped, B::ARITY)?, &mut folds)?;
-        score_histograms(&folds, 0, &self.study.empty, |fold, training| {
+        score_histograms(&folds, 0, self.study.mix(), |fold, training| {
             let models = kernels
                 .iter()
                 .filter(|_| take_part(fold))

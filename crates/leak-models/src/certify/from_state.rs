@@ -10,7 +10,7 @@ use leak_core::random::{Generator, Rng, stream};
 use leak_metrics::{Binning, Heap, Pair, State, Table, UpperBound};
 
 use super::few_samples::{kernel, kernel_bins};
-use super::study::robust_score;
+use super::study::robust_mix;
 use super::templates::{bases, fit};
 use super::{Certificate, Family, Witness};
 use crate::cross_validation::{perceived, score_histograms};
@@ -122,9 +122,8 @@ fn try_models(
         .unwrap_or(16);
     let ([first, second], [rows, second_bins]) =
         (ends.map(|[low, _]| Codes::from(low as i32).dropping(shift)), bins(shift));
-    let counts: Vec<f64> =
-        table.totals().iter().filter(|&&total| total > 0).map(|&total| total.into()).collect();
-    let counted = Counted { cells, labels, counts, longest: rows.max(second_bins) };
+    let traces = table.totals().iter().map(|&total| total as usize).sum();
+    let counted = Counted { cells, labels, traces, longest: rows.max(second_bins) };
     let tried = match row_len {
         None => counted.try_models(first, rows),
         Some(_) => counted.try_models(Pair { first, second, second_bins }, rows * second_bins),
@@ -139,7 +138,7 @@ fn try_models(
 struct Counted {
     cells: Vec<([f64; 2], Label, u32)>,
     labels: Vec<Label>,
-    counts: Vec<f64>,
+    traces: usize,
     /// The number of bins on the longer axis.
     longest: usize,
 }
@@ -150,7 +149,7 @@ impl Counted {
         binning: B,
         bins: usize,
     ) -> Result<Vec<(Family, crate::Perceived)>> {
-        let (classes, traces) = (self.labels.len(), self.counts.iter().sum::<f64>() as usize);
+        let (classes, traces) = (self.labels.len(), self.traces);
         if traces < LEAST_TRACES {
             return Ok(Vec::new());
         }
@@ -168,7 +167,7 @@ impl Counted {
             .map(|wanted| kernel((self.longest / wanted).max(1)));
         let tables: Vec<Smoothing> = [Smoothing::NONE].into_iter().chain(kernels).collect();
         let bases = bases(&self.labels, traces);
-        let scores = score_histograms(&folds, 0, &robust_score(&self.counts)?, |_, training| {
+        let scores = score_histograms(&folds, 0, robust_mix(traces), |_, training| {
             let covariance = at_centres(training)?;
             let mut models: Vec<Box<dyn Model>> = Vec::new();
             for &smoothing in &tables {

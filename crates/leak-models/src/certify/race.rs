@@ -38,7 +38,7 @@ pub fn race<C>(
     models.iter_mut().for_each(|fold| retain(fold, &keep));
     let stride = study.traces() / HEAT;
     if stride < 2 || candidates.len() <= FINALISTS {
-        return Ok(perceived(&study.deal.score(features, models, &study.empty)?)?);
+        return Ok(perceived(&study.deal.score(features, models, study.mix())?)?);
     }
 
     let deal = |in_heat: bool| {
@@ -46,7 +46,7 @@ pub fn race<C>(
             (earlier / FOLDS + class).is_multiple_of(stride) == in_heat
         })
     };
-    let mut heat = deal(true).score(features, models, &study.empty)?;
+    let mut heat = deal(true).score(features, models, study.mix())?;
     let mut keep = vec![true; candidates.len()];
     // With many small classes, a heat may hold too few of them to judge by.
     if let Ok(so_far) = perceived(&heat) {
@@ -64,7 +64,7 @@ pub fn race<C>(
     retain(candidates, &keep);
     retain(&mut heat, &keep);
     models.iter_mut().for_each(|fold| retain(fold, &keep));
-    Ok(perceived(&merge_scores(vec![heat, deal(false).score(features, models, &study.empty)?])?)?)
+    Ok(perceived(&merge_scores(vec![heat, deal(false).score(features, models, study.mix())?])?)?)
 }
 
 fn retain<T>(items: &mut Vec<T>, keep: &[bool]) {

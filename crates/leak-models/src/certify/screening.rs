@@ -21,10 +21,10 @@ pub fn screen<'a>(
     features: impl Fn(Range<usize>) -> Features<'a>,
 ) -> Result<Vec<Vec<f64>>, JobError> {
     let labels = study.classes.labels();
-    let mut all = vec![Vec::with_capacity(count); FOLDS];
     if count == 1 {
         return Ok(vec![vec![0.0]; FOLDS]);
     }
+    let mut all = vec![Vec::new(); FOLDS];
     let step = ((1 << 16) / labels.len()).clamp(8, 1024);
     for (pass, range) in parallel::blocks(count, step).enumerate() {
         let (mut sums, mut features) =

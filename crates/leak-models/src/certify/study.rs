@@ -4,7 +4,6 @@ use alloc::vec::Vec;
 use leak_core::random::{below, stream};
 use leak_core::source::for_each_batch;
 use leak_core::with_traces;
-use leak_metrics::Score;
 use leak_metrics::columns::Classes;
 
 use crate::cross_validation::Deal;
@@ -19,8 +18,6 @@ pub struct Study<'a> {
     pub classes: &'a Classes<'a>,
     pub deal: Deal<'a>,
     pub fences: Vec<Fence>,
-    /// No traces scored yet.
-    pub empty: Score,
     pub monitor: Monitor<'a>,
 }
 
@@ -30,14 +27,17 @@ impl<'a> Study<'a> {
         classes: &'a Classes<'a>,
         monitor: Monitor<'a>,
     ) -> Result<Self, JobError> {
-        let prior: Vec<f64> = classes.counts().iter().map(|&count| count as f64).collect();
         let (deal, fences) =
             (Deal::new(classes.indices(), FOLDS, |_, _| true), fences(source, monitor)?);
-        Ok(Self { source, classes, deal, fences, empty: robust_score(&prior)?, monitor })
+        Ok(Self { source, classes, deal, fences, monitor })
     }
 
     pub fn traces(&self) -> usize {
         self.classes.indices().len()
+    }
+
+    pub fn mix(&self) -> f64 {
+        robust_mix(self.traces())
     }
 
     /// The class of each entry of a column.
@@ -49,9 +49,10 @@ impl<'a> Study<'a> {
     }
 }
 
-/// A score in which one glitch costs no more than the margin for unseen mistakes.
-pub fn robust_score(counts: &[f64]) -> Result<Score> {
-    Score::new(counts)?.mixing_prior(1.0 / counts.iter().sum::<f64>())
+/// The share of the prior in each posterior at which one glitch costs no more than the margin for
+/// unseen mistakes.
+pub fn robust_mix(traces: usize) -> f64 {
+    1.0 / traces as f64
 }
 
 /// Where a sample's ordinary values lie, found without the labels.
