@@ -4,7 +4,7 @@ use std::fmt::Debug;
 
 use leak_metrics::{
     Damage, Fixed, FixedCodes, Generator, HigherMoments, Metric, Pair, Pieces, Record, Restore,
-    Rng, SeedableRng, State, StateSettings, scan,
+    Rng, Score, SeedableRng, State, StateSettings, scan,
 };
 use leak_models::*;
 
@@ -89,6 +89,27 @@ fn accumulator_fixtures_open_and_damage_is_refused() {
     check_accumulator("higher-moments", HigherMoments::<i8>::new(3, 2).unwrap());
     check_accumulator("covariance", Covariance::<i16>::new(3, 2).unwrap());
     check_accumulator("class-covariances", ClassCovariances::<f64>::new(3, 2).unwrap());
+}
+
+#[test]
+fn the_score_fixture_opens_under_any_prior() {
+    let model =
+        Gaussian::fit(&filled(Moments::<i8>::new(3, 2).unwrap()), 0, Variance::Pooled).unwrap();
+    let (mut score, empty) =
+        (Score::new(&[1.0; 3]).unwrap(), Score::new(&[1.0, 2.0, 3.0]).unwrap());
+    CODES.chunks(2).zip(LABELS).for_each(|(trace, label)| {
+        score.record(&model, &trace[..1], label, &mut [0.0; 4]).unwrap()
+    });
+    let (stored, mut restored) = (fixture("score"), empty.clone());
+    assert!(
+        damaged(&stored)
+            .all(|bytes| restored.restore(&mut &bytes[..]).is_err() && restored == empty)
+    );
+    restored.restore(&mut &stored[..]).unwrap();
+    let [ours, theirs] = [score, restored].map(|score| {
+        score.perceived(Prior::Observed).map(|pi| [pi.bits, pi.standard_error]).unwrap()
+    });
+    approx::assert_relative_eq!(ours[..], theirs[..], epsilon = 1e-9);
 }
 
 fn check_model<M: Model + Save + Fitted<f64, Vec<f64>> + PartialEq + Debug>(name: &str, fitted: M) {

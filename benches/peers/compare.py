@@ -192,7 +192,8 @@ def main() -> int:
     print("| --- " * 8 + "|")
     with tempfile.TemporaryDirectory() as folder:
         rows = [row for row in ROWS if not words or any(word in row.title for word in words)]
-        return 0 if all([compare(row, executable, Path(folder)) for row in rows]) else 1
+        agreements = [compare(row, executable, Path(folder)) for row in rows]
+    return 0 if agreements and all(agreements) else 1
 
 
 if __name__ == "__main__":

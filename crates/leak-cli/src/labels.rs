@@ -133,6 +133,10 @@ impl LabelArguments {
     }
 
     fn read_file(&self, array: &Array, traces: &Array) -> Result<Vec<Labels>> {
+        ensure!(
+            array.to_string() != traces.to_string(),
+            "{array}: these are the traces, and there are no labels beside them"
+        );
         let (rows, sets) = if array.traces() == 1 && traces.traces() > 1 {
             (array.samples(), 1)
         } else {

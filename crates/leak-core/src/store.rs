@@ -80,6 +80,7 @@ impl Kind {
     pub const COVARIANCE: Self = Self(4);
     pub const CLASS_COVARIANCES: Self = Self(5);
     pub const SHARDS: Self = Self(6);
+    pub const SCORE: Self = Self(7);
     pub const EXHAUSTIVE: Self = Self(16);
     pub const GAUSSIAN: Self = Self(17);
     pub const TEMPLATE: Self = Self(18);

@@ -43,7 +43,13 @@ impl Hdf5 {
                 groups.into_iter().map(|group| (format!("{path}{}/", group.name()), group)),
             );
             entries.extend(datasets.iter().filter_map(|dataset| {
-                let number = match *dataset.dtype() {
+                // h5py stores booleans as an enumeration.
+                let stored = if let Datatype::Enum { base, .. } = dataset.dtype() {
+                    base
+                } else {
+                    dataset.dtype()
+                };
+                let number = match *stored {
                     Datatype::FixedPoint { size, signed: false, .. } => Number::Unsigned(size),
                     Datatype::FixedPoint { size, signed: true, .. } => Number::Signed(size),
                     Datatype::FloatingPoint { size, .. } => Number::Float(size),

@@ -176,7 +176,7 @@ fn gaussian_check(check: &SampleCheck) -> Vec<String> {
             test.p_value
         ),
         Some(test) => format!(
-            "The moments test finds no misfit (p = {:.2}), so gHI is credible at this sample.",
+            "As far as these traces can tell: the moments test finds no misfit (p = {:.2}).",
             test.p_value
         ),
     };

@@ -15,6 +15,7 @@ mod stored;
 mod target_sums;
 
 pub use self::stored::Restore;
+pub(crate) use self::stored::restore;
 #[cfg(feature = "alloc")]
 pub(crate) use self::target_sums::TargetSums;
 

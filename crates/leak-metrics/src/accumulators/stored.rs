@@ -20,7 +20,7 @@ pub trait Restore: Accumulator + Save {
 
 /// `payload` says whether what it read could have come from any traces. That is reported only
 /// after the checksum, since mere corruption is the likelier cause.
-fn restore<A: Restore, I: Input>(
+pub(crate) fn restore<A: Restore, I: Input>(
     receiver: &mut A,
     is_empty: bool,
     input: &mut I,

@@ -17,6 +17,9 @@ const WIDTH: usize = 32;
 /// codes sum within an `i32`.
 const ROWS: usize = 1 << 13;
 
+/// The strips packed together, so that a row is read several cache lines at a time.
+const BAND: usize = 4;
+
 /// The sums of [`WIDTH`] samples.
 #[derive(Clone)]
 struct Strip {
@@ -50,11 +53,21 @@ impl TargetSums {
                 .map(|(labels, &classes)| ByClass::new(&labels[block.clone()], classes))
                 .collect();
             let traces = traces.rows(block);
-            let strips = self.strips.iter_mut().zip(parallel::blocks(traces.samples(), WIDTH));
-            parallel::for_each(traces.len() * traces.samples(), strips, |(strip, samples)| {
+            let bands =
+                self.strips.chunks_mut(BAND).zip(parallel::blocks(traces.samples(), BAND * WIDTH));
+            parallel::for_each(traces.len() * traces.samples(), bands, |(strips, samples)| {
+                let mut buffer = Vec::new();
+                let packed = super::gram::aligned(&mut buffer, strips.len() * traces.len() * WIDTH)
+                    .as_chunks_mut()
+                    .0;
                 simd::vectorized(
                     #[inline(always)]
-                    || strip.add(traces.columns(samples), &groups),
+                    || {
+                        pack(traces.columns(samples), packed);
+                        for (strip, packed) in strips.iter_mut().zip(packed.chunks(traces.len())) {
+                            strip.add(packed, &groups);
+                        }
+                    },
                 );
             });
         }
@@ -75,21 +88,26 @@ impl TargetSums {
     }
 }
 
+/// Copies the first strip of all traces, then the second, and so on.
+#[inline(always)]
+fn pack<T: Sample>(traces: Traces<'_, T>, packed: &mut [[T; WIDTH]]) {
+    for (row, trace) in traces.iter().enumerate() {
+        simd::prefetch(traces.row((row + 12).min(traces.len() - 1)));
+        let (whole, rest) = trace.as_chunks();
+        for (strip, values) in whole.iter().enumerate() {
+            packed[strip * traces.len() + row] = *values;
+        }
+        if !rest.is_empty() {
+            packed[whole.len() * traces.len() + row][..rest.len()].copy_from_slice(rest);
+        }
+    }
+}
+
 impl Strip {
     #[inline(always)]
-    fn add<T: Sample>(&mut self, traces: Traces<'_, T>, groups: &[ByClass]) {
-        let mut buffer = Vec::new();
-        let packed =
-            super::gram::aligned::<T>(&mut buffer, traces.len() * WIDTH).as_chunks_mut::<WIDTH>().0;
-        for (row, packed) in packed.iter_mut().enumerate() {
-            simd::prefetch(traces.row((row + 24).min(traces.len() - 1)));
-            match traces.row(row).first_chunk() {
-                Some(whole) => *packed = *whole,
-                None => packed[..traces.samples()].copy_from_slice(traces.row(row)),
-            }
-        }
+    fn add<T: Sample>(&mut self, packed: &[[T; WIDTH]], groups: &[ByClass]) {
         let mut squares = self.squares;
-        for trace in &*packed {
+        for trace in packed {
             simd::keep_lanes::<WIDTH>();
             for lane in 0..WIDTH {
                 squares[lane] += i64::of(trace[lane]) * i64::of(trace[lane]);

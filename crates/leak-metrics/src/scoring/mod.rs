@@ -7,6 +7,7 @@ mod one_call;
 mod own;
 mod posterior;
 mod score;
+mod stored;
 
 pub use self::matrix::PiMatrix;
 pub use self::model::{LANES, Lanes, Model, load_block, scratch_len};

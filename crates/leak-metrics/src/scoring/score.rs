@@ -12,12 +12,12 @@ use crate::{Accumulator, Binning, Cell, Histograms, Perceived, Prior};
 /// What a [`Score`] keeps of one class.
 #[derive(Clone, Copy, Debug, Default, PartialEq)]
 pub struct ClassScore {
-    prior: f64,
-    traces: f64,
-    floored: f64,
+    pub(super) prior: f64,
+    pub(super) traces: f64,
+    pub(super) floored: f64,
     /// Of ln(posterior / prior) of the true class.
-    sum: f64,
-    squares: f64,
+    pub(super) sum: f64,
+    pub(super) squares: f64,
 }
 
 impl ClassScore {
@@ -28,12 +28,12 @@ impl ClassScore {
         self.squares += other.squares;
     }
 
-    /// The same posteriors, over the class's share of `all` traces in place of the prior.
-    fn against_own_share(self, all: f64) -> Self {
-        if self.traces == 0.0 {
-            return self;
+    /// The same posteriors, over another `prior`.
+    pub(super) fn against(self, prior: f64) -> Self {
+        if self.traces == 0.0 || self.prior == prior {
+            return Self { prior, ..self };
         }
-        let (prior, shift) = (self.traces / all, ln(self.prior * all / self.traces));
+        let shift = ln(self.prior / prior);
         let squares = self.squares + shift * (2.0 * self.sum + self.traces * shift);
         Self { prior, sum: self.sum + self.traces * shift, squares, ..self }
     }
@@ -53,8 +53,8 @@ impl ClassScore {
 /// cross-validate, give each fold a score of its own, and join them by [`merge_fold`](Self::merge_fold).
 #[derive(Clone, Debug, PartialEq)]
 pub struct Score<S: Storage = Heap> {
-    classes: S::PerClass<ClassScore>,
-    mix: f64,
+    pub(super) classes: S::PerClass<ClassScore>,
+    pub(super) mix: f64,
 }
 
 impl<const K: usize> Score<Fixed<K>> {
@@ -245,8 +245,8 @@ impl<S: Storage> Score<S> {
         let (our_traces, their_traces) = (traces(self), traces(fold));
         if their_traces > 0.0 {
             for (ours, theirs) in self.classes.as_mut().iter_mut().zip(fold.classes.as_ref()) {
-                *ours = ours.against_own_share(our_traces);
-                ours.absorb(&theirs.against_own_share(their_traces));
+                *ours = ours.against(ours.traces / our_traces);
+                ours.absorb(&theirs.against(theirs.traces / their_traces));
                 ours.prior = ours.traces / (our_traces + their_traces);
             }
         }
