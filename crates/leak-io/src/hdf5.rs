@@ -4,8 +4,8 @@ use std::collections::HashSet;
 use std::ops::Range;
 
 use hdf5_reader::{Dataset, Datatype, H5Type, Hdf5File, OpenOptions, SliceInfo, SliceInfoElem};
-use leak_core::Sample;
 use leak_core::source::{Batch, Block};
+use leak_core::{Sample, Traces};
 use memmap2::Mmap;
 
 use crate::array::Reader;
@@ -43,13 +43,8 @@ impl Hdf5 {
                 groups.into_iter().map(|group| (format!("{path}{}/", group.name()), group)),
             );
             entries.extend(datasets.iter().filter_map(|dataset| {
-                // h5py stores booleans as an enumeration.
-                let stored = if let Datatype::Enum { base, .. } = dataset.dtype() {
-                    base
-                } else {
-                    dataset.dtype()
-                };
-                let number = match *stored {
+                let number = match *dataset.dtype() {
+                    _ if is_boolean(dataset) => Number::Unsigned(1),
                     Datatype::FixedPoint { size, signed: false, .. } => Number::Unsigned(size),
                     Datatype::FixedPoint { size, signed: true, .. } => Number::Signed(size),
                     Datatype::FloatingPoint { size, .. } => Number::Float(size),
@@ -67,10 +62,40 @@ impl Hdf5 {
     }
 
     pub fn reader(&self, entry: &Entry) -> Result<Box<dyn Reader>, String> {
-        Ok(Box::new(Matrix {
-            dataset: self.0.dataset(&entry.name).map_err(describe)?,
-            number: entry.number,
-        }))
+        let dataset = self.0.dataset(&entry.name).map_err(describe)?;
+        if is_boolean(&dataset) {
+            leak_core::Error::check_limit(
+                "booleans",
+                u32::MAX as usize,
+                dataset.raw_byte_len().map_err(describe)?,
+            )
+            .map_err(|error| error.to_string())?;
+            let columns = entry.shape.get(1).map_or(1, |&columns| columns as usize);
+            return Ok(Box::new(Booleans {
+                bytes: dataset.read_raw_bytes().map_err(describe)?,
+                columns,
+            }));
+        }
+        Ok(Box::new(Matrix { dataset, number: entry.number }))
+    }
+}
+
+/// h5py stores booleans as an enumeration, which can only be read whole.
+fn is_boolean(dataset: &Dataset) -> bool {
+    matches!(dataset.dtype(), Datatype::Enum { base, members } if members.len() == 2 && matches!(**base, Datatype::FixedPoint { size: 1, .. }))
+}
+
+struct Booleans {
+    bytes: Vec<u8>,
+    columns: usize,
+}
+
+impl Reader for Booleans {
+    fn read(&self, rows: Range<usize>, columns: Range<usize>) -> Result<Batch<'_>, String> {
+        Ok(Block::Lent(
+            Traces::new(&self.bytes, self.columns).map_err(describe)?.rows(rows).columns(columns),
+        )
+        .into())
     }
 }
 
