@@ -41,7 +41,7 @@ impl<T: Sample, S: Storage> Covariance<T, S> {
     ///
     /// The plain value is ½·log₂(det S_total / det S_within), which is Eq. 26 wherever that is
     /// defined. The debiased one subtracts its mean on pure noise, which for n traces, K classes
-    /// and d samples is ½·Σ_{j<d} (ψ((n−1−j)/2) − ψ((n−K−j)/2)) nats. Both overshoot above about 0.1 bit.
+    /// and d samples is ½·Σ_{j<d} (ψ((n−1−j)/2) − ψ((n−K−j)/2)) nats. Both can overshoot above about 0.1 bit.
     ///
     /// # Errors
     /// Constant and duplicated samples are left out, but [`Error::Singular`] names the first

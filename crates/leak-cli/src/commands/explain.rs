@@ -144,7 +144,8 @@ fn figures(certificate: &Certificate) -> Vec<String> {
         (
             "gHI",
             certificate.ghi.map(|ghi| ghi.bits),
-            "the MI if the leakage is Gaussian; too high with few traces, or above 0.1".to_owned(),
+            "the MI if the leakage is Gaussian; too high with few traces or little noise"
+                .to_owned(),
         ),
         (
             "gHI, debiased",
