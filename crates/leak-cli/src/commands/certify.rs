@@ -95,7 +95,8 @@ pub fn outcome(certificate: &Certificate, circumstances: Circumstances) -> Outco
     let Interval { lower, upper, .. } = certificate.interval;
     let bounds_attacks = circumstances.kind == Kind::WholeByte
         && circumstances.all_samples
-        && certificate.bins.is_none();
+        && certificate.bins.is_none()
+        && certificate.labels_look_uniform();
     let needed = traces_needed(&upper, 8, SUCCESS).ok().filter(|_| bounds_attacks).map(f64::ceil);
     let json = json!({
         "traces": certificate.traces,

@@ -111,7 +111,7 @@ fn bounds(
         row("upper, binned", &upper, "from fewer bins; holds only if no leak hides inside a bin")
     }));
     let attack = format!(
-        "the least with which any attack on these samples finds the key byte {}% of the time",
+        "the least for any attack with random plaintexts to find the key byte {}% of the time",
         SUCCESS * 100.0
     );
     lines.extend(

@@ -84,3 +84,19 @@ fn labels_mean_the_same_in_any_type_shape_or_numbering() {
             .contains("only the classes that occur")
     );
 }
+
+#[test]
+fn traces_of_few_plaintexts_bound_no_attack() {
+    let folder = Folder::new();
+    folder.save("traces.npy", &[4000], &[7u8; 4000]);
+    folder.save(
+        "plaintext.npy",
+        &[4000, 16],
+        &(0..64_000).map(|at| (at / 16 % 2) as u8).collect::<Vec<_>>(),
+    );
+    let certificate = folder.json(&format!(
+        "certify traces.npy --target aes-sbox --byte 0 --plaintext plaintext.npy --key {}",
+        "00".repeat(16)
+    ));
+    assert!(number(&certificate["upper"]) < 0.01 && certificate["traces_needed"].is_null());
+}

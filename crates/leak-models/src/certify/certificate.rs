@@ -44,6 +44,20 @@ pub struct Certificate {
     pub labels_in_runs: Option<bool>,
 }
 
+impl Certificate {
+    /// Whether the labels could have been drawn uniformly from all the classes, as
+    /// [`traces_needed`](leak_metrics::traces_needed) and the masking bound assume.
+    pub fn labels_look_uniform(&self) -> bool {
+        // If so, this is χ² with one degree of freedom fewer than the classes.
+        let classes = self.interval.upper.classes as f64;
+        let statistic = 2.0
+            * self.traces as f64
+            * (libm::log2(classes) - self.entropy)
+            * core::f64::consts::LN_2;
+        statistic <= classes + 5.0 * libm::sqrt(2.0 * classes)
+    }
+}
+
 /// A model, and what it extracted in cross-validation.
 #[derive(Clone, Debug, PartialEq)]
 #[non_exhaustive]
