@@ -60,12 +60,13 @@ pub fn keep_lanes<const N: usize>() {
 #[inline(always)]
 pub fn prefetch<T>(values: &[T]) {
     #[cfg(target_arch = "x86_64")]
-    for line in values.chunks((64 / size_of::<T>()).max(1)) {
+    // The last value too, since a run need not start where a line does.
+    for value in values.iter().step_by((64 / size_of::<T>()).max(1)).chain(values.last()) {
         use core::arch::x86_64::{_MM_HINT_T0, _mm_prefetch};
         #[allow(unsafe_code)]
         // SAFETY: every x86-64 processor has SSE, and a prefetch changes no memory.
         unsafe {
-            _mm_prefetch::<_MM_HINT_T0>(line.as_ptr().cast());
+            _mm_prefetch::<_MM_HINT_T0>(core::ptr::from_ref(value).cast());
         }
     }
     #[cfg(not(target_arch = "x86_64"))]

@@ -235,11 +235,15 @@ impl<T: Sample, A: Sum, const P: usize, S: Storage> PowerSums<T, A, P, S> {
                 || {
                     let origin = &origin[first_column..];
                     let (groups, rest) = rows.as_chunks::<GROUP>();
+                    // Short rows are summed sooner than memory answers, so they are asked for earlier.
+                    let lead = (128 / cells.len()).clamp(1, 4);
                     for (index, group) in groups.iter().enumerate() {
                         let traces_of =
                             |group: &[u32; GROUP]| group.map(|row| traces.row(row as usize));
-                        let (now, next) =
-                            (traces_of(group), traces_of(groups.get(index + 1).unwrap_or(group)));
+                        let (now, next) = (
+                            traces_of(group),
+                            traces_of(groups.get(index + lead).unwrap_or(group)),
+                        );
                         // Exact sums are so quick that the next group must be fetched bit by bit meanwhile.
                         let ahead = 256 / size_of::<T>();
                         for part in leak_core::parallel::blocks(
