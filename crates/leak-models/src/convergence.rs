@@ -5,7 +5,8 @@ use leak_metrics::columns::{Classes, Discretised};
 use leak_metrics::{GaussianEstimate, MeanUpperBound, ghi_scratch_len};
 
 use crate::certify::{FOLDS, Study, exhaustive_pi};
-use crate::cross_validation::{Deal, fit_folds, merge_all, perceived};
+use crate::cross_validation::{fit_folds, merge_all, perceived};
+use crate::deal::Deal;
 use crate::{
     Codes, Covariance, Error, Histograms, JobError, Label, Model, Monitor, Perceived, Prior,
     Result, Source, Traces,

@@ -12,6 +12,8 @@ mod class_template;
 mod convergence;
 #[cfg(feature = "alloc")]
 mod cross_validation;
+#[cfg(feature = "alloc")]
+mod deal;
 mod exhaustive;
 mod folds;
 mod gaussian;

@@ -8,7 +8,7 @@ use leak_core::source::for_each_batch;
 use leak_core::{MAX_MAGNITUDE, with_traces};
 
 use super::study::{Study, clip};
-use crate::cross_validation::{Rows, Visit, fetch};
+use crate::deal::{Rows, Visit, fetch};
 use crate::{CentredProducts, JobError, Result, Sample, Traces};
 
 pub struct Features<'a> {

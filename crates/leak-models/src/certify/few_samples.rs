@@ -9,9 +9,8 @@ use leak_metrics::{Binning, HigherMoments, Pair, Score, moments_test};
 use super::features::sorted_union;
 use super::study::{FOLDS, Study};
 use super::{Family, SampleCheck, Witness, usual_choice};
-use crate::cross_validation::{
-    Deal, fit_folds, merge_all, merge_scores, perceived, score_histograms,
-};
+use crate::cross_validation::{fit_folds, merge_all, merge_scores, perceived, score_histograms};
+use crate::deal::Deal;
 use crate::{
     ClassCovariances, ClassTemplate, Codes, Exhaustive, Gaussian, Histograms, JobError, Label,
     Moments, Perceived, Result, Smoothing, Traces, Uniform, Variance,
@@ -61,7 +60,7 @@ pub fn on_best_sample(study: &Study<'_>, best_of_fold: &[usize]) -> Result<Vec<W
     }
     Ok(witnesses(
         families.into_iter().zip(merge_scores(scores)?),
-        usual_choice(best_of_fold.iter().copied(), FOLDS),
+        usual_choice(best_of_fold.iter().copied()),
     )?)
 }
 

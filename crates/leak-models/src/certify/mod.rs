@@ -200,10 +200,10 @@ impl Certificate {
 }
 
 /// What at least half of the folds chose or, failing that, the most chosen; rising.
-fn usual_choice(choices: impl Iterator<Item = usize>, folds: usize) -> Vec<usize> {
+fn usual_choice(choices: impl Iterator<Item = usize>) -> Vec<usize> {
     let mut choices: Vec<usize> = choices.collect();
     choices.sort_unstable();
     let runs = || choices.chunk_by(|a, b| a == b);
-    let enough = runs().map(<[usize]>::len).max().unwrap_or(0).min(folds.div_ceil(2));
+    let enough = runs().map(<[usize]>::len).max().unwrap_or(0).min(FOLDS.div_ceil(2));
     runs().filter(|run| run.len() >= enough).map(|run| run[0]).collect()
 }

@@ -7,7 +7,8 @@ use alloc::vec::Vec;
 
 use super::features::Features;
 use super::study::{FOLDS, Study};
-use crate::cross_validation::{Deal, merge_scores, perceived};
+use crate::cross_validation::{merge_scores, perceived};
+use crate::deal::Deal;
 use crate::points::rank_highest;
 use crate::{JobError, Perceived, Template};
 

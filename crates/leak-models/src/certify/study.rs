@@ -6,7 +6,7 @@ use leak_core::source::for_each_batch;
 use leak_core::with_traces;
 use leak_metrics::columns::Classes;
 
-use crate::cross_validation::Deal;
+use crate::deal::Deal;
 use crate::{JobError, Label, Monitor, Result, Sample, Source, Traces};
 
 /// The number of folds.

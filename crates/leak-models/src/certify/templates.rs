@@ -182,10 +182,8 @@ fn try_templates(
 
     let witnesses = candidates.iter().zip(scores).enumerate().map(
         |(index, (&(size, &(basis, _)), perceived))| {
-            let chosen = usual_choice(
-                rankings.iter().flat_map(|ranking| ranking[..size].iter().copied()),
-                FOLDS,
-            );
+            let chosen =
+                usual_choice(rankings.iter().flat_map(|ranking| ranking[..size].iter().copied()));
             let samples = pairs.map_or(chosen.clone(), |pairs| {
                 sorted_union(chosen.iter().flat_map(|&index| pairs[index]))
             });
