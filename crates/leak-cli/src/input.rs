@@ -3,8 +3,8 @@
 use std::io::Read;
 use std::path::{Path, PathBuf};
 
-use anyhow::{Context, Result};
-use leak_io::{Array, File};
+use anyhow::{Context, Result, ensure};
+use leak_io::{Array, File, Source};
 use leak_metrics::{JobError, MAGIC, State};
 
 /// A file, and perhaps an array in it, typed as `FILE` or `FILE:name`.
@@ -55,4 +55,19 @@ pub fn blame(traces: &Array) -> impl Fn(JobError) -> anyhow::Error {
         JobError::Read(_) => error.into(),
         _ => anyhow::Error::from(error).context(traces.to_string()),
     }
+}
+
+/// Checks that `array` has one of `what` for each trace.
+pub fn check_count(array: &Array, found: usize, what: &str, traces: &Array) -> Result<()> {
+    let hint = if found == traces.samples() {
+        "; that is its number of columns, so it may be transposed"
+    } else {
+        ""
+    };
+    ensure!(
+        found == traces.traces(),
+        "{array}: there are {found} {what} for the {} traces in {traces}{hint}",
+        traces.traces()
+    );
+    Ok(())
 }

@@ -3,8 +3,20 @@
 use std::ops::Range;
 use std::str::FromStr;
 
+use clap::builder::{PossibleValuesParser, TypedValueParser};
+
 /// Past any trace's length, and still quick to list.
 const MOST_INDICES: usize = 1 << 24;
+
+/// Parses the `name` of one of `all`.
+pub fn one_of<T: Copy + Send + Sync>(
+    all: &'static [T],
+    name: fn(T) -> &'static str,
+) -> impl TypedValueParser<Value = T> {
+    PossibleValuesParser::new(all.iter().map(|&item| name(item))).try_map(move |typed| {
+        all.iter().copied().find(|&item| name(item) == typed).ok_or("there is no such name")
+    })
+}
 
 /// Parses `A..B`, which leaves out its end.
 pub fn range<N: FromStr + PartialOrd>(text: &str) -> Result<Range<N>, String> {
@@ -43,13 +55,14 @@ impl FromStr for Indices {
 }
 
 /// Rising indices as they would be typed, cut short after a few ranges.
-pub fn show(indices: &[usize]) -> String {
+pub fn show<I: Copy + TryInto<i64>>(indices: &[I]) -> String {
     const MOST_RUNS: usize = 6;
-    let show_run = |run: &[usize]| {
+    let indices: Vec<i64> = indices.iter().filter_map(|&index| index.try_into().ok()).collect();
+    let show_run = |run: &[i64]| {
         if run.len() == 1 {
             run[0].to_string()
         } else {
-            format!("{}..{}", run[0], run[0] + run.len())
+            format!("{}..{}", run[0], run[0] + run.len() as i64)
         }
     };
     let runs: Vec<String> = indices.chunk_by(|a, b| a + 1 == *b).map(show_run).collect();

@@ -5,7 +5,9 @@ mod commands;
 mod input;
 mod labels;
 mod lists;
+mod output;
 mod progress;
+mod target;
 mod text;
 
 use std::io::{self, Write};
@@ -13,7 +15,7 @@ use std::process::ExitCode;
 
 use clap::{CommandFactory, Parser, Subcommand};
 
-use crate::commands::{Outcome, Usage, certify, demo, scan, shards, simulate};
+use crate::commands::{Outcome, Usage, attack, balance, certify, demo, scan, shards, simulate};
 
 /// Tells how many bits a device leaks, with bounds that you can put in a report.
 #[derive(Parser)]
@@ -39,6 +41,16 @@ enum Command {
     /// Compute one value for each sample
     #[command(after_help = "Example:\n  leak scan traces.npy --labels labels.npy --metric snr")]
     Scan(scan::Arguments),
+    /// Fit templates, or take your classifier's output, and rank the key
+    #[command(
+        after_help = "Examples:\n  leak attack traces.ets --target aes-last-round-hd --byte 0..16 --profile 10000\n  leak attack --probabilities output.npy --prior binomial --target aes-sbox --byte 0 --plaintext plaintext.npy --key key.npy"
+    )]
+    Attack(Box<attack::Arguments>),
+    /// Even out the classes of a training set
+    #[command(
+        after_help = "Example:\n  leak balance traces.npy --labels labels.npy --method smote --out balanced"
+    )]
+    Balance(balance::Arguments),
     /// Write simulated traces whose leakage is known
     #[command(
         after_help = "Example:\n  leak simulate --scenario masked --snr 10 --traces 100000 --out masked"
@@ -59,6 +71,8 @@ fn run(arguments: &Arguments) -> anyhow::Result<()> {
         Command::Demo => demo::run(),
         Command::Certify(arguments) => certify::run(arguments),
         Command::Scan(arguments) => scan::run(arguments),
+        Command::Attack(arguments) => attack::run(arguments),
+        Command::Balance(arguments) => balance::run(arguments),
         Command::Simulate(arguments) => simulate::run(arguments),
         Command::Accumulate(arguments) => shards::accumulate(arguments),
         Command::Merge(arguments) => shards::merge(arguments),

@@ -43,6 +43,8 @@ pub enum Error {
     Singular { column: usize, class: Option<usize> },
     /// A model gave NaN or +∞ as a log-likelihood.
     Likelihood { row: usize, class: usize },
+    /// A row has a value outside 0 to 1, or its values do not add up to 1.
+    Probabilities { row: usize },
     /// Two states hold the same traces: rows `first..end` of one file, or all of a board's.
     Duplicate { first: u64, end: u64 },
     /// Stored bytes cannot be loaded.
@@ -87,7 +89,9 @@ impl Error {
             | Self::OutsideBins { row, column } => {
                 (*row, *column) = (to_row(*row), to_column(*column));
             }
-            Self::Label { row, .. } | Self::Likelihood { row, .. } => *row = to_row(*row),
+            Self::Label { row, .. }
+            | Self::Likelihood { row, .. }
+            | Self::Probabilities { row } => *row = to_row(*row),
             Self::Singular { column, .. } => *column = to_column(*column),
             _ => {}
         }
@@ -125,6 +129,9 @@ impl fmt::Display for Error {
             Self::Setting { name, rule } => write!(f, "{name} must {rule}"),
             Self::Duplicate { first, end } => {
                 write!(f, "rows {first}..{end} of the same traces would be counted twice")
+            }
+            Self::Probabilities { row } => {
+                write!(f, "row {row}: probabilities must lie from 0 to 1 and add up to 1")
             }
             Self::Stored(damage) => damage.fmt(f),
             Self::NoTraces => f.write_str("there are no traces"),

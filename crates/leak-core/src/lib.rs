@@ -3,10 +3,13 @@
 
 #[cfg(feature = "alloc")]
 extern crate alloc;
+#[cfg(feature = "std")]
+extern crate std;
 
 pub mod cholesky;
 mod error;
 pub mod math;
+mod noise;
 pub mod parallel;
 pub mod quadrature;
 pub mod random;

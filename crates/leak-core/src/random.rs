@@ -2,6 +2,8 @@
 
 pub use rand_core::{Rng, SeedableRng};
 
+pub use crate::noise::Noise;
+
 /// The generator behind every seed.
 pub type Generator = rand_xoshiro::Xoshiro256PlusPlus;
 
@@ -23,4 +25,11 @@ pub fn shuffle<T>(rng: &mut impl Rng, items: &mut [T]) {
     for last in (1..items.len()).rev() {
         items.swap(last, below(rng, last + 1));
     }
+}
+
+/// Whether to take the next of `left` items, when `wanted` of them are still to be taken.
+/// Asked for each item in turn, it makes every choice of that many equally likely.
+#[inline]
+pub fn takes(rng: &mut impl Rng, wanted: usize, left: usize) -> bool {
+    wanted > 0 && below(rng, left) < wanted
 }

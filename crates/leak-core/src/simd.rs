@@ -72,3 +72,13 @@ pub fn prefetch<T>(values: &[T]) {
     #[cfg(not(target_arch = "x86_64"))]
     let _ = values;
 }
+
+/// `len` values of `buffer` that start on a cache line. An empty buffer is first filled with zeros.
+#[cfg(feature = "alloc")]
+pub fn aligned<E: Copy + Default>(buffer: &mut alloc::vec::Vec<E>, len: usize) -> &mut [E] {
+    if buffer.is_empty() {
+        *buffer = alloc::vec![E::default(); len + 64];
+    }
+    let offset = buffer.as_ptr().align_offset(64).min(64);
+    &mut buffer[offset..][..len]
+}

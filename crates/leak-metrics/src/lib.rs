@@ -8,11 +8,13 @@ extern crate alloc;
 mod accumulators;
 #[cfg(feature = "alloc")]
 mod bootstrap;
+mod classifier;
 #[cfg(feature = "alloc")]
 pub mod columns;
 mod gaussian;
 mod moments_test;
 mod prior;
+mod ranking;
 mod results;
 #[cfg(feature = "alloc")]
 mod scan;
@@ -30,6 +32,10 @@ pub use accumulators::{
     HigherMoments, Histograms, MAX_COVARIANCE_SAMPLES, Moments, Pair, PerClass, Pooled, Pooling,
     PowerSums, Record, Restore, Uniform,
 };
+pub use classifier::{
+    Average, Confusion, Outputs, PROBABILITY_FLOOR, Posteriors, RatioLoss, divergence_from_prior,
+    to_probabilities,
+};
 pub use gaussian::{ghi_from_correlation, ghi_scratch_len};
 pub use leak_core::random::{Generator, Rng, SeedableRng};
 #[cfg(feature = "alloc")]
@@ -39,6 +45,7 @@ pub use leak_core::store::{Damage, Header, Input, Kind, MAGIC, Pieces, Save, Sto
 pub use leak_core::{Error, Float, Label, MAX_CLASSES, MAX_MAGNITUDE, Result, Sample, Sum, Traces};
 pub use moments_test::{MomentsTest, Variance, moments_test};
 pub use prior::{Prior, entropy};
+pub use ranking::{Evidence, KeyScores, MAX_GUESSES, Orders, traces_to_reach};
 pub use results::{
     Estimate, GaussianEstimate, Interval, MeanUpperBound, Perceived, Resolution, UpperBound,
 };
@@ -51,6 +58,8 @@ pub use table::{Cell, Count, Table};
 #[cfg(feature = "alloc")]
 pub use {
     bootstrap::{Spread, bootstrap},
+    classifier::class_probabilities,
+    ranking::{Attack, Curves, KeyTarget, attack},
     scan::{Metric, scan, scan_targets},
     scoring::{effective_pi, perceived_information, training_information},
     state::{MAX_STATE_CELLS, State, StateSettings},

@@ -38,7 +38,10 @@ pub use products::CentredProducts;
 pub use template::{Means, Template, TemplateSettings};
 #[cfg(feature = "alloc")]
 pub use {
-    certify::{Basis, Certificate, Family, SampleCheck, Settings, Witness, certify, certify_state},
+    certify::{
+        Basis, Certificate, Family, Profile, SampleCheck, Settings, Witness, certify,
+        certify_state, profile,
+    },
     convergence::{ConvergencePoint, convergence},
     cross_validation::{cross_validate, cross_validate_histograms},
     leak_metrics::{JobError, Monitor, Source, perceived_information},

@@ -1,5 +1,7 @@
 //! One module for each command.
 
+pub mod attack;
+pub mod balance;
 pub mod certify;
 pub mod demo;
 mod explain;

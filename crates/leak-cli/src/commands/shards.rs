@@ -13,6 +13,7 @@ use super::{Outcome, Usage};
 use crate::input::{Place, blame, load_state};
 use crate::labels::{Kind, LabelArguments};
 use crate::lists::{Indices, range};
+use crate::output::check_is_no_input;
 use crate::progress::with_bar;
 use crate::text::counted;
 
@@ -58,9 +59,7 @@ pub fn accumulate(arguments: &Accumulate) -> Result<Outcome> {
         !matches!(labels.kind, Kind::Ranks { .. }),
         "{traces}: a state needs labels from 0 to 65535, so that all shards agree on them"
     );
-    let classes = labels
-        .classes
-        .unwrap_or_else(|| labels.values.iter().max().map_or(0, |&label| usize::from(label) + 1));
+    let classes = labels.span();
     let (rows, samples) =
         (arguments.rows.clone(), arguments.samples.as_ref().map(|samples| &samples.0[..]));
     let bins = arguments.range.clone().zip(arguments.bins.map(|bins| bins as usize));
@@ -100,12 +99,8 @@ pub fn merge(arguments: &Merge) -> Result<Outcome> {
 }
 
 /// Starts the output before the work, so that a bad path is reported at once.
-fn create<'a>(path: &Path, mut inputs: impl Iterator<Item = &'a Path>) -> Result<Output> {
-    let is_input = inputs.any(|input| same_file::is_same_file(input, path).unwrap_or(false));
-    ensure!(
-        !is_input,
-        Usage(format!("--out {} is also an input, and an input is never replaced", path.display()))
-    );
+fn create<'a>(path: &Path, inputs: impl Iterator<Item = &'a Path>) -> Result<Output> {
+    check_is_no_input(path, inputs)?;
     Ok(Output::create(path)?)
 }
 

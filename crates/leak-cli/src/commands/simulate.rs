@@ -2,7 +2,6 @@ use std::path::PathBuf;
 
 use anyhow::{Context, Result};
 use bytemuck::Pod;
-use clap::builder::{PossibleValuesParser, TypedValueParser};
 use clap::{Args, ValueEnum};
 use leak_io::NpyWriter;
 use leak_metrics::Monitor;
@@ -11,13 +10,14 @@ use npyz::AutoSerialize;
 use serde_json::json;
 
 use super::{Outcome, Usage};
+use crate::lists::one_of;
 use crate::progress::with_bar;
 use crate::text::{counted, figure};
 
 #[derive(Args)]
 pub struct Arguments {
     /// What leaks: the S-box output; its input too; the sum of its shares; or each share apart
-    #[arg(long, value_name = "NAME", value_parser = PossibleValuesParser::new(Scenario::ALL.iter().map(|scenario| scenario.name())).try_map(scenario))]
+    #[arg(long, value_name = "NAME", value_parser = one_of(Scenario::ALL, Scenario::name))]
     scenario: Scenario,
     /// The variance of one byte's leakage over that of the noise
     #[arg(long)]
@@ -57,10 +57,6 @@ enum LeakageName {
     Hw,
     /// Its value
     Id,
-}
-
-fn scenario(name: String) -> Result<Scenario> {
-    Scenario::from_name(&name).context("there is no such scenario")
 }
 
 pub fn run(arguments: &Arguments) -> Result<Outcome> {

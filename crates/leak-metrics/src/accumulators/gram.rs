@@ -6,6 +6,7 @@ use core::convert::Infallible;
 use core::ops::Range;
 
 use fearless_simd::{Simd, dispatch, prelude::*};
+use leak_core::simd::aligned;
 use leak_core::{Label, Sample, Sum, Traces, parallel, simd};
 
 use super::by_class::ByClass;
@@ -102,15 +103,6 @@ fn multiply<S: Simd, T: Sample>(
         add_block::<S, f64>(simd, packed, stride, size, &mut sums);
     }
     (sums, stride)
-}
-
-/// `len` values of `buffer` that start on a cache line.
-pub fn aligned<E: Copy + Default>(buffer: &mut Vec<E>, len: usize) -> &mut [E] {
-    if buffer.is_empty() {
-        *buffer = vec![E::default(); len + 64];
-    }
-    let offset = buffer.as_ptr().align_offset(64).min(64);
-    &mut buffer[offset..][..len]
 }
 
 /// Packs two traces into each row of words, and says whether all codes were small enough.

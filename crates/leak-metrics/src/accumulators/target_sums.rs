@@ -57,7 +57,7 @@ impl TargetSums {
                 self.strips.chunks_mut(BAND).zip(parallel::blocks(traces.samples(), BAND * WIDTH));
             parallel::for_each(traces.len() * traces.samples(), bands, |(strips, samples)| {
                 let mut buffer = Vec::new();
-                let packed = super::gram::aligned(&mut buffer, strips.len() * traces.len() * WIDTH)
+                let packed = simd::aligned(&mut buffer, strips.len() * traces.len() * WIDTH)
                     .as_chunks_mut()
                     .0;
                 simd::vectorized(

@@ -14,4 +14,7 @@ pub use self::model::{LANES, Lanes, Model, load_block, scratch_len};
 #[cfg(feature = "alloc")]
 pub use self::one_call::{effective_pi, perceived_information, training_information};
 pub use self::own::{integrated_information, sampled_information};
+pub(crate) use self::posterior::log_evidence;
 pub use self::score::{ClassScore, Score};
+#[cfg(feature = "alloc")]
+pub(crate) use self::{model::for_each_trace, one_call::score_batch};

@@ -59,7 +59,8 @@ pub trait Model<F: Float = f64> {
         let (trace, result) = prefix(scratch, block.len() + out.len())?.split_at_mut(block.len());
         for lane in 0..LANES {
             trace.iter_mut().zip(block).for_each(|(value, lanes)| *value = lanes[lane]);
-            self.log_likelihoods(trace, result)?;
+            self.log_likelihoods(trace, result)
+                .map_err(|error| error.relocate(|_| lane, |column| column))?;
             out.iter_mut().zip(&*result).for_each(|(lanes, &value)| lanes[lane] = value);
         }
         Ok(())
@@ -140,6 +141,34 @@ pub fn load_block<T: Sample, F: Float>(
             core::array::from_fn(|lane| &traces.row((first + lane).min(last))[..block.len()]);
         for (j, lanes) in block.iter_mut().enumerate() {
             lanes.as_chunks_mut().0[half] = rows.map(|row| F::nearest(row[j].widen()));
+        }
+    }
+    Ok(())
+}
+
+/// Hands `visit` each trace's row and its log-likelihoods, raised to their floors.
+/// The row in `visit`'s errors is set to that one.
+#[cfg(feature = "alloc")]
+pub(crate) fn for_each_trace<T: Sample, F: Float>(
+    model: &(impl Model<F> + ?Sized),
+    traces: Traces<'_, T>,
+    mut visit: impl FnMut(usize, &[F]) -> Result<()>,
+) -> Result<()> {
+    let mut scratch = alloc::vec![F::zero(); scratch_len(model.classes(), model.samples())];
+    let Workspace { block, out, spare } = Workspace::new(model, &mut scratch)?;
+    let floors = model.log_floors().unwrap_or_default();
+    for rows in leak_core::parallel::blocks(traces.len(), LANES) {
+        load_block(traces.rows(rows.clone()), block)?;
+        model
+            .log_likelihoods_block(block, out, spare)
+            .map_err(|error| error.relocate(|lane| rows.start + lane, |column| column))?;
+        for (lanes, &floor) in out.iter_mut().zip(floors) {
+            *lanes = lanes.map(|value| if value < floor { floor } else { value });
+        }
+        for (lane, row) in rows.enumerate() {
+            spare.iter_mut().zip(&*out).for_each(|(value, lanes)| *value = lanes[lane]);
+            visit(row, &spare[..out.len()])
+                .map_err(|error| error.relocate(|_| row, |column| column))?;
         }
     }
     Ok(())

@@ -20,7 +20,7 @@ pub fn perceived_information<T: Sample, F: Float>(
     prior: Prior<'_>,
 ) -> Result<Perceived> {
     let probabilities = checked_prior(model.classes(), traces, labels, prior)?;
-    score(model, traces, labels, &probabilities)?.perceived(prior)
+    score_batch(model, traces, labels, &probabilities)?.perceived(prior)
 }
 
 /// The PI's formula on the traces that `model` was fitted to. It flatters the model, and is no bound.
@@ -50,7 +50,7 @@ pub fn effective_pi<T: Sample, F: Float>(
     let at = |log_power: f64| -> Result<(f64, f64)> {
         let tempered =
             Tempered { model, log_prior: &log_prior, power: F::nearest(libm::exp2(log_power)) };
-        Ok((log_power, score(&tempered, traces, labels, &flat)?.perceived(prior)?.bits))
+        Ok((log_power, score_batch(&tempered, traces, labels, &flat)?.perceived(prior)?.bits))
     };
     // The PI is concave in β, so a golden-section search on log β finds its peak.
     const GOLDEN: f64 = 0.381_966_011_250_105;
@@ -79,7 +79,7 @@ fn checked_prior<T: Sample>(
     Ok(probabilities)
 }
 
-fn score<T: Sample, F: Float>(
+pub(crate) fn score_batch<T: Sample, F: Float>(
     model: &(impl Model<F> + Sync + ?Sized),
     traces: Traces<'_, T>,
     labels: &[Label],

@@ -11,6 +11,31 @@ use super::study::{Study, clip};
 use crate::deal::{Rows, Visit, fetch};
 use crate::{CentredProducts, JobError, Result, Sample, Traces};
 
+/// What a template takes of a trace.
+#[derive(Clone, Copy, Debug)]
+pub enum Feature<S = usize> {
+    Sample(S),
+    /// The centred product of two samples.
+    Product([S; 2]),
+}
+
+impl<S> Feature<S> {
+    pub fn factors(&self) -> &[S] {
+        match self {
+            Self::Sample(sample) => core::slice::from_ref(sample),
+            Self::Product(pair) => pair,
+        }
+    }
+
+    pub fn map<R>(self, convert: impl Fn(S) -> R) -> Feature<R> {
+        match self {
+            Self::Sample(sample) => Feature::Sample(convert(sample)),
+            Self::Product(pair) => Feature::Product(pair.map(convert)),
+        }
+    }
+}
+
+/// The values of some features, for every trace.
 pub struct Features<'a> {
     study: &'a Study<'a>,
     stage: &'static str,

@@ -5,6 +5,7 @@ mod certificate;
 mod features;
 mod few_samples;
 mod from_state;
+mod profile;
 mod race;
 mod screening;
 mod study;
@@ -20,6 +21,7 @@ use self::binned::Binned;
 pub use self::certificate::{Basis, Certificate, Family, SampleCheck, Witness};
 pub(crate) use self::few_samples::exhaustive_pi;
 pub use self::from_state::certify_state;
+pub use self::profile::{Profile, profile};
 pub(crate) use self::study::{FOLDS, Study};
 use crate::{Error, Interval, JobError, Label, Monitor, Source};
 
@@ -82,13 +84,6 @@ pub fn certify(
     Ok(certificate)
 }
 
-/// The models of one stage that were scored to the end, and how many it started with.
-#[derive(Default)]
-struct Tried {
-    witnesses: Vec<Witness>,
-    tries: usize,
-}
-
 fn examine(
     source: &dyn Source,
     classes: &Classes<'_>,
@@ -98,12 +93,12 @@ fn examine(
     let (samples, count) = (source.samples(), settings.classes.unwrap_or(classes.counts().len()));
 
     let linear = templates::on_samples(&study)?;
-    let Tried { mut witnesses, tries } = linear.tried;
-    let gpi =
-        witnesses.iter().map(|witness| witness.perceived).max_by(|a, b| a.bits.total_cmp(&b.bits));
-    let products = templates::on_products(&study)?;
-    let dropped = tries + products.tries - witnesses.len() - products.witnesses.len();
-    witnesses.extend(products.witnesses);
+    let gpi = Some(linear.trial.best().1.perceived);
+    let (mut witnesses, mut dropped) = (Vec::new(), 0);
+    for trial in [linear.trial].into_iter().chain(templates::on_products(&study)?) {
+        dropped += trial.tries - trial.witnesses.len();
+        witnesses.extend(trial.witnesses);
+    }
     witnesses.extend(few_samples::on_best_sample(&study, &linear.best_sample_of_fold)?);
 
     let (check, alone) = few_samples::check_sample(&study, linear.best_sample)?;

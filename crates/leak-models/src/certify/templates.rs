@@ -5,11 +5,11 @@ use alloc::vec::Vec;
 
 use leak_metrics::{GaussianEstimate, ghi_scratch_len};
 
-use super::features::{Features, sorted_union};
+use super::features::{Feature, Features, sorted_union};
 use super::race::{median_rank, race};
 use super::screening::screen;
 use super::study::{FOLDS, Study};
-use super::{Basis, Family, Tried, Witness, usual_choice};
+use super::{Basis, Family, Witness, usual_choice};
 use crate::cross_validation::{fit_folds, merge_all};
 use crate::points::rank_highest;
 use crate::{Covariance, JobError, Label, Means, Rank, Template, TemplateSettings};
@@ -27,9 +27,40 @@ const MEANS: usize = 1 << 20;
 /// The most axes of a template.
 const MOST_AXES: usize = 32;
 
+/// The templates that were tried on some features.
+pub struct Trial {
+    /// Those that were scored to the end; at least one.
+    pub witnesses: Vec<Witness>,
+    /// How many there were at the start.
+    pub tries: usize,
+    /// Each witness's number of features, and the terms of its regression.
+    recipes: Vec<(usize, Vec<f64>)>,
+    /// The features that any fold kept, their evidence over all folds, and their covariance.
+    features: Vec<Feature>,
+    evidence: Vec<f64>,
+    covariance: Covariance<f64>,
+}
+
+impl Trial {
+    /// The witness with the highest PI, and its place.
+    pub fn best(&self) -> (usize, &Witness) {
+        let bits: Vec<f64> = self.witnesses.iter().map(|witness| witness.perceived.bits).collect();
+        let place = ranking(&bits, 1)[0];
+        (place, &self.witnesses[place])
+    }
+
+    /// The best template fitted to all traces, and the features that it takes.
+    pub fn refit(&self) -> crate::Result<(Template, Vec<Feature>)> {
+        let (size, terms) = &self.recipes[self.best().0];
+        let places = ranking(&self.evidence, *size);
+        let template = fit(&self.covariance, terms, Some(&places))?.on_its_inputs();
+        Ok((template, places.iter().map(|&place| self.features[place]).collect()))
+    }
+}
+
 /// What templates found on the samples themselves.
 pub struct Linear {
-    pub tried: Tried,
+    pub trial: Trial,
     pub best_sample_of_fold: Vec<usize>,
     pub best_sample: usize,
     pub ghi: Option<(GaussianEstimate, GaussianEstimate)>,
@@ -45,29 +76,22 @@ pub fn on_samples(study: &Study<'_>) -> Result<Linear, JobError> {
     } else {
         KEPT_SAMPLES.min(room).min(samples).min(study.traces().div_ceil(4))
     };
-    let rankings: Vec<Vec<usize>> =
-        evidence.iter().map(|evidence| ranking(&with_neighbours(evidence), keep)).collect();
-    let overall: Vec<f64> =
-        (0..samples).map(|sample| evidence.iter().map(|fold| fold[sample]).sum()).collect();
-
-    let used = sorted_union(rankings.iter().flatten().copied());
-    let (tried, all) = try_templates(
-        study,
-        &rankings,
-        &used,
-        study.samples(used.clone(), "trying templates"),
-        None,
-    )?;
-    let ghi = keep_all.then(|| all.ghi(&mut vec![0.0; ghi_scratch_len(samples)]).ok()).flatten();
-    let best_sample_of_fold = rankings.iter().map(|ranking| ranking[0]).collect();
-    Ok(Linear { tried, best_sample_of_fold, best_sample: ranking(&overall, 1)[0], ghi })
+    let best_sample = ranking(&overall(&evidence), 1)[0];
+    let evidence: Vec<Vec<f64>> = evidence.iter().map(|fold| with_neighbours(fold)).collect();
+    let best_sample_of_fold = evidence.iter().map(|fold| ranking(fold, 1)[0]).collect();
+    let trial = try_templates(study, &evidence, keep, Feature::Sample, |used| {
+        study.samples(used.to_vec(), "trying templates")
+    })?;
+    let ghi = || trial.covariance.ghi(&mut vec![0.0; ghi_scratch_len(samples)]).ok();
+    let ghi = keep_all.then(ghi).flatten();
+    Ok(Linear { trial, best_sample_of_fold, best_sample, ghi })
 }
 
 /// Templates on centred products, which see masked values.
-pub fn on_products(study: &Study<'_>) -> Result<Tried, JobError> {
+pub fn on_products(study: &Study<'_>) -> Result<Option<Trial>, JobError> {
     let samples = study.source.samples();
     if study.traces() < 200 {
-        return Ok(Tried::default());
+        return Ok(None);
     }
     let partners =
         |first: usize| if samples <= ALL_PAIRS { first..samples } else { first..first + 1 };
@@ -75,12 +99,17 @@ pub fn on_products(study: &Study<'_>) -> Result<Tried, JobError> {
         (0..samples).flat_map(|i| partners(i).map(move |j| [i, j])).collect();
     let evidence =
         screen(study, pairs.len(), |range| study.products(&pairs[range], "choosing products"))?;
-    let rankings: Vec<Vec<usize>> =
-        evidence.iter().map(|evidence| ranking(evidence, KEPT_PRODUCTS.min(pairs.len()))).collect();
-    let used = sorted_union(rankings.iter().flatten().copied());
-    let features = study
-        .products(&used.iter().map(|&index| pairs[index]).collect::<Vec<_>>(), "trying products");
-    Ok(try_templates(study, &rankings, &used, features, Some(&pairs))?.0)
+    let (keep, feature) = (KEPT_PRODUCTS.min(pairs.len()), |index| Feature::Product(pairs[index]));
+    let trial = try_templates(study, &evidence, keep, feature, |used| {
+        let pairs: Vec<_> = used.iter().map(|&index| pairs[index]).collect();
+        study.products(&pairs, "trying products")
+    });
+    trial.map(Some)
+}
+
+/// Each feature's evidence, summed over the folds.
+fn overall(evidence: &[Vec<f64>]) -> Vec<f64> {
+    (0..evidence[0].len()).map(|feature| evidence.iter().map(|fold| fold[feature]).sum()).collect()
 }
 
 fn ranking(evidence: &[f64], keep: usize) -> Vec<usize> {
@@ -147,16 +176,20 @@ pub fn fit(
 
 /// Cross-validates a template for each basis on each fold's first 1, 4, 16, … features.
 ///
-/// `features` are those `used` in any fold's ranking. Their covariance over all traces is returned too.
-fn try_templates(
+/// Each fold ranks the features by its `evidence`, and has `keep` to choose from. `feature` says
+/// what one is, and `read` gives the values of some.
+fn try_templates<'a>(
     study: &Study<'_>,
-    rankings: &[Vec<usize>],
-    used: &[usize],
-    mut features: Features<'_>,
-    pairs: Option<&[[usize; 2]]>,
-) -> Result<(Tried, Covariance<f64>), JobError> {
+    evidence: &[Vec<f64>],
+    keep: usize,
+    feature: impl Fn(usize) -> Feature,
+    read: impl FnOnce(&[usize]) -> Features<'a>,
+) -> Result<Trial, JobError> {
+    let rankings: Vec<Vec<usize>> = evidence.iter().map(|fold| ranking(fold, keep)).collect();
+    let used = sorted_union(rankings.iter().flatten().copied());
+    let mut features = read(&used);
     let labels = study.classes.labels();
-    let most = rankings[0].len().min(study.traces().div_ceil(4));
+    let most = keep.min(study.traces().div_ceil(4));
     let sizes = (0..5).map(|power| 1 << (2 * power)).filter(|size| 2 * size <= most).chain([most]);
     let bases = bases(labels, study.traces());
     let mut candidates: Vec<(usize, &(Basis, Vec<f64>))> =
@@ -184,19 +217,26 @@ fn try_templates(
         |(index, (&(size, &(basis, _)), perceived))| {
             let chosen =
                 usual_choice(rankings.iter().flat_map(|ranking| ranking[..size].iter().copied()));
-            let samples = pairs.map_or(chosen.clone(), |pairs| {
-                sorted_union(chosen.iter().flat_map(|&index| pairs[index]))
-            });
+            let chosen: Vec<Feature> = chosen.into_iter().map(&feature).collect();
+            let samples = sorted_union(chosen.iter().flat_map(Feature::factors).copied());
             Witness {
                 family: Family::Template {
                     basis,
                     rank: median_rank(&models, index),
-                    products: pairs.is_some(),
+                    products: matches!(feature(0), Feature::Product(_)),
                 },
                 samples,
                 perceived,
             }
         },
     );
-    Ok((Tried { witnesses: witnesses.collect(), tries }, merge_all(sums)?))
+    let overall = overall(evidence);
+    Ok(Trial {
+        witnesses: witnesses.collect(),
+        tries,
+        recipes: candidates.iter().map(|&(size, (_, terms))| (size, terms.clone())).collect(),
+        features: used.iter().map(|&index| feature(index)).collect(),
+        evidence: used.iter().map(|&index| overall[index]).collect(),
+        covariance: merge_all(sums)?,
+    })
 }

@@ -115,6 +115,18 @@ impl<F: Float, P: AsRef<[F]>> Template<F, P> {
         Ok(self)
     }
 
+    /// Makes it take just its inputs, in their order, in place of whole traces.
+    #[cfg(feature = "alloc")]
+    pub(crate) fn on_its_inputs(mut self) -> Self
+    where
+        P: AsMut<[F]>,
+    {
+        let rows = self.parameters.as_mut().chunks_exact_mut(self.layout.input_len());
+        rows.zip(0..self.layout.inputs).for_each(|(row, input)| row[0] = F::nearest(input as f64));
+        self.layout.samples = self.layout.inputs;
+        self
+    }
+
     fn rows(&self) -> (core::slice::ChunksExact<'_, F>, core::slice::ChunksExact<'_, F>) {
         let (inputs, classes) =
             self.parameters().split_at(self.layout.inputs * self.layout.input_len());

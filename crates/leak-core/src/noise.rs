@@ -1,8 +1,8 @@
 use core::f64::consts::FRAC_PI_2;
 
-use leak_core::math::{INVERSE_FACTORIALS, ln, polynomial};
-use leak_core::random::Rng;
-use leak_core::simd::vectorized;
+use crate::math::{INVERSE_FACTORIALS, ln, polynomial};
+use crate::random::Rng;
+use crate::simd::vectorized;
 
 const PAIRS: usize = 16;
 
