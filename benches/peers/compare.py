@@ -1,4 +1,4 @@
-"""Times leak beside NumPy and SCALib on the same data, and checks that the answers agree.
+"""Times leak beside NumPy, SCALib and imbalanced-learn on the same data, and checks that the answers agree.
 
 Arguments: our benchmark's executable, and words that the rows to run must contain.
 """
@@ -13,6 +13,9 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
+from imblearn.combine import SMOTEENN
+from imblearn.over_sampling import SMOTE
+from imblearn.under_sampling import EditedNearestNeighbours
 from numpy.typing import NDArray
 from scalib.metrics import SNR, Ttest
 from scalib.modeling import Lda, LdaAcc
@@ -23,6 +26,8 @@ Job = Callable[[], Array]
 CLASSES = 256
 RANK = 8
 FOLDS = 10
+ORDERS = 100
+IMBLEARN = "imbalanced-learn"
 
 
 def weights(values: Array) -> Array:
@@ -41,6 +46,24 @@ def simulate(row: "Row") -> tuple[Array, Array]:
         noise = rng.standard_normal(signal.shape, dtype=np.float32).clip(-5, 5)
         traces[first : first + 50_000] = middle + deviation * (noise + 0.1 * signal)
     return traces, labels
+
+
+def binomial(row: "Row") -> tuple[Array, Array]:
+    """Noisy Hamming weights in every sample."""
+    rng = np.random.default_rng(0)
+    labels = weights(rng.integers(0, 256, (1, row.traces))).astype(np.uint16)
+    traces = rng.standard_normal((row.traces, row.samples)) + 0.3 * labels.T
+    return traces.astype(row.dtype), labels
+
+
+def classified(row: "Row") -> tuple[Array, Array]:
+    """A classifier's output, and each trace's class under each guess; the key is 0."""
+    rng = np.random.default_rng(0)
+    classes = rng.permutation(256)[rng.integers(0, 256, (row.traces, 1)) ^ np.arange(256)]
+    outputs = np.exp(
+        0.05 * (rng.standard_normal((row.traces, 256)) + 0.05 * np.eye(256)[classes[:, 0]] * 3)
+    )
+    return (outputs / outputs.sum(1, keepdims=True)).astype(row.dtype), classes.astype(np.uint16)
 
 
 def histograms(traces: Array, labels: Array) -> Job:
@@ -126,6 +149,39 @@ def simulation(traces: Array, _labels: Array) -> Job:
     return job
 
 
+def smote(traces: Array, labels: Array) -> Job:
+    return lambda: np.asarray(SMOTE(random_state=0).fit_resample(traces, labels[0])[0])
+
+
+def enn(rule: str) -> Callable[[Array, Array], Job]:
+    def job(traces: Array, labels: Array) -> Array:
+        cleaner = EditedNearestNeighbours(kind_sel=rule, n_jobs=-1)
+        cleaner.fit_resample(traces, labels[0])
+        return np.isin(np.arange(len(traces)), cleaner.sample_indices_)
+
+    return lambda traces, labels: lambda: job(traces, labels)
+
+
+def smote_enn(traces: Array, labels: Array) -> Job:
+    def job() -> Array:
+        kept = SMOTEENN(random_state=0, n_jobs=-1).fit_resample(traces, labels[0])[1]
+        return np.bincount(kept, minlength=9) / len(kept)
+
+    return job
+
+
+def guessing_entropy(outputs: Array, classes: Array) -> Job:
+    def job() -> Array:
+        rng, logs = np.random.default_rng(0), np.take_along_axis(np.log(outputs), classes, 1)
+        leads, ranks = logs - logs[:, :1], np.ones(len(logs))
+        for _ in range(ORDERS):
+            ahead = np.cumsum(leads[rng.permutation(len(leads))], axis=0) > 0
+            ranks += np.count_nonzero(ahead, axis=1) / ORDERS
+        return ranks / 256
+
+    return job
+
+
 @dataclass
 class Row:
     title: str
@@ -136,9 +192,10 @@ class Row:
     samples: int
     target: int
     tolerance: float
-    dtype: type[np.integer[Any]] = np.int16
+    dtype: type[np.number[Any]] = np.int16
     classes: int = CLASSES
     targets: int = 1
+    data: Callable[["Row"], tuple[Array, Array]] = simulate
 
 
 ROWS = [
@@ -151,6 +208,47 @@ ROWS = [
     Row("LDA fit, short traces", "lda", "SCALib", lda, 10**6, 20, 4, 1e-4),
     Row("gPI", "gpi", "SCALib", gpi, 10**6, 250, 15, 1e-5),
     Row("ten-fold gPI", "folds", "SCALib", folds, 10**6, 250, 25, 1e-4),
+    Row("SMOTE", "smote", IMBLEARN, smote, 50_000, 50, 6, 0.01, np.float32, data=binomial),
+    Row("ENN", "enn-all", IMBLEARN, enn("all"), 50_000, 50, 8, 0, np.float32, data=binomial),
+    Row(
+        "ENN, all, f64", "enn-all", IMBLEARN, enn("all"), 9000, 20, 1, 0, np.float64, data=binomial
+    ),
+    Row(
+        "ENN, mode, f64",
+        "enn-mode",
+        IMBLEARN,
+        enn("mode"),
+        9000,
+        7,
+        1,
+        0,
+        np.float64,
+        data=binomial,
+    ),
+    Row(
+        "SMOTE+ENN",
+        "smote-enn",
+        IMBLEARN,
+        smote_enn,
+        50_000,
+        50,
+        8,
+        0.005,
+        np.float32,
+        data=binomial,
+    ),
+    Row(
+        "guessing entropy",
+        "ranks",
+        "NumPy",
+        guessing_entropy,
+        25_000,
+        256,
+        40,
+        0.15,
+        np.float32,
+        data=classified,
+    ),
     Row("simulation", "simulation", "NumPy", simulation, 10**7, 1, 5, 0.03, np.uint8),
 ]
 
@@ -166,13 +264,13 @@ def best_time(job: Job) -> tuple[float, Array]:
 
 
 def compare(row: Row, executable: str, folder: Path) -> bool:
-    traces, labels = simulate(row)
+    traces, labels = row.data(row)
     paths = [folder / f"{name}.npy" for name in ("traces", "labels", "answer")]
     np.save(paths[0], traces)
     np.save(paths[1], labels)
     ours = float(subprocess.check_output([executable, row.workload, *paths]))
     theirs, answer = best_time(row.prepare(traces, labels))
-    if row.workload == "simulation":
+    if row.workload in ("simulation", "smote"):
         answer = np.array([np.mean(answer.astype(float) ** power) for power in (1, 2)])
     difference = np.max(np.abs(np.load(paths[2]) - answer.ravel()))
     agree = bool(difference <= row.tolerance)

@@ -6,8 +6,12 @@
 use std::error::Error;
 use std::time::Instant;
 
+use leak_balance::{Balancer, Method, Rule, Spare};
 use leak_io::{File, NpyWriter, Source};
-use leak_metrics::{Codes, HigherMoments, Histograms, Metric, Monitor, scan, scan_targets};
+use leak_metrics::{
+    Codes, Evidence, HigherMoments, Histograms, Metric, Monitor, Orders, Posteriors, scan,
+    scan_targets,
+};
 use leak_models::{
     Covariance, Label, Model, Prior, Rank, Sample, Template, TemplateSettings, Traces,
     cross_validate, perceived_information,
@@ -113,10 +117,43 @@ fn simulation(traces: usize) -> Outcome<Vec<f64>> {
         Simulator::new(Scenario::Unprotected, 1.0).fill(&mut values, &mut plaintexts)?;
         Ok(values)
     })?;
-    let mean = |power| {
-        values.iter().map(|&value| f64::from(value).powi(power)).sum::<f64>() / traces as f64
+    Ok(first_moments(&values))
+}
+
+fn first_moments<T: Sample>(values: &[T]) -> Vec<f64> {
+    let sum = |power| values.iter().map(|value| value.widen().powi(power)).sum::<f64>();
+    [1, 2].map(|power| sum(power) / values.len() as f64).to_vec()
+}
+
+/// With imbalanced-learn's rules.
+fn balance<T: Sample>(workload: &str, path: &str, labels: &[Label]) -> Outcome<Vec<f64>> {
+    let (values, samples) = load::<T>(path)?;
+    let enn = Balancer::new(Method::Enn).spare(Spare::Smallest);
+    let balancer = match workload {
+        "smote" => Balancer::new(Method::Smote),
+        "smote-enn" => Balancer::new(Method::SmoteEnn).rule(Rule::All).spare(Spare::Nothing),
+        "enn-all" => enn.rule(Rule::All),
+        _ => enn.rule(Rule::Mode),
     };
-    Ok(vec![mean(1), mean(2)])
+    let balanced = timed(|| Ok(balancer.balance(Traces::new(&values, samples)?, labels)?))?;
+    let (rows, mut kept) = (balanced.labels.len() as f64, vec![0.0; labels.len()]);
+    balanced.origins.iter().for_each(|origin| kept[origin.row as usize] = 1.0);
+    Ok(match workload {
+        "smote" => first_moments(&balanced.values),
+        "smote-enn" => balanced.classes.iter().map(|class| class.after as f64 / rows).collect(),
+        _ => kept,
+    })
+}
+
+fn guessing_entropy(path: &str, classes: &[Label]) -> Outcome<Vec<f64>> {
+    let (outputs, _) = load::<f32>(path)?;
+    let curves = timed(|| {
+        let (model, mut evidence) = (Posteriors::new(&[1.0; CLASSES])?, Evidence::new(256)?);
+        let class_of = |row: usize, guess: usize| classes[256 * row + guess].into();
+        evidence.record_batch(&model, Traces::new(&outputs, CLASSES)?, |_| 0, class_of)?;
+        Ok(evidence.curves(&Orders::default())?)
+    })?;
+    Ok(curves.guessing_entropy.iter().map(|rank| rank / 256.0).collect())
 }
 
 fn main() -> Outcome<()> {
@@ -128,6 +165,14 @@ fn main() -> Outcome<()> {
     let values = match workload.as_str() {
         "histograms" => histograms(traces, &labels)?,
         "simulation" => simulation(labels.len())?,
+        "ranks" => guessing_entropy(traces, &labels)?,
+        "smote" | "smote-enn" | "enn-all" | "enn-mode" => {
+            if File::open(traces)?.entries()[0].number == leak_io::Number::Float(4) {
+                balance::<f32>(workload, traces, &labels)?
+            } else {
+                balance::<f64>(workload, traces, &labels)?
+            }
+        }
         _ => load(traces).and_then(|(values, samples)| {
             on_codes(workload, Traces::new(&values, samples)?, &labels)
         })?,

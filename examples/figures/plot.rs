@@ -44,7 +44,7 @@ impl Scale {
 pub struct Panel {
     pub title: String,
     pub x: (&'static str, Scale),
-    /// The bits shown. A curve is cut where it leaves them.
+    /// The heights shown. A curve is cut where it leaves them.
     pub y: (f64, f64, Scale),
     pub curves: Vec<Curve>,
 }
@@ -59,12 +59,25 @@ fn clipped(a: (f64, f64), b: (f64, f64), low: f64, high: f64) -> Option<Vec<(f64
     visible.then(|| vec![pull_in(a), pull_in(b)])
 }
 
+/// One row of panels, in bits.
 pub fn draw(path: &Path, title: &str, panels: &[Panel]) -> Result<(), Box<dyn Error>> {
-    let width = (460 * panels.len() as u32).max(760);
-    let page = SVGBackend::new(path, (width, 420)).into_drawing_area();
+    draw_grid(path, title, "bits", panels, 1)
+}
+
+pub fn draw_grid(
+    path: &Path,
+    title: &str,
+    y_name: &str,
+    panels: &[Panel],
+    rows: usize,
+) -> Result<(), Box<dyn Error>> {
+    let (columns, height) = (panels.len() / rows, 360 * rows as u32);
+    let names = panels[0].curves.iter().map(|curve| 50 + 7 * curve.name.len() as u32);
+    let width = (460 * columns as u32).max(760).max(70 + names.sum::<u32>());
+    let page = SVGBackend::new(path, (width, height + 60)).into_drawing_area();
     page.fill(&WHITE)?;
-    let (plots, legend) = page.titled(title, ("sans-serif", 20))?.split_vertically(360);
-    for (area, panel) in plots.split_evenly((1, panels.len())).iter().zip(panels) {
+    let (plots, legend) = page.titled(title, ("sans-serif", 20))?.split_vertically(height);
+    for (area, panel) in plots.split_evenly((rows, columns)).iter().zip(panels) {
         let ((x_name, x_scale), (low, high, y_scale)) = (panel.x, panel.y);
         let (low, high) = (y_scale.apply(low), y_scale.apply(high));
         let xs = || {
@@ -83,7 +96,7 @@ pub fn draw(path: &Path, title: &str, panels: &[Panel]) -> Result<(), Box<dyn Er
         chart
             .configure_mesh()
             .x_desc(x_name)
-            .y_desc("bits")
+            .y_desc(y_name)
             .x_labels(7)
             .y_labels(7)
             .max_light_lines(0)

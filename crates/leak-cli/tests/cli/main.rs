@@ -1,5 +1,6 @@
 //! The command, run as users run it.
 
+mod attack;
 mod bad_input;
 mod real_traces;
 mod shards;

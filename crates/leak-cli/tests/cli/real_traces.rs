@@ -112,3 +112,13 @@ fn the_same_traces_in_other_layouts_give_the_same_scan() {
     );
     assert_eq!(folder.json("scan ascad_layout.h5:Profiling_traces/traces --labels ascad_layout.h5:Profiling_traces/labels")["traces"], 80);
 }
+
+#[test]
+fn the_attack_on_dpa_contest_v2_finds_the_key() {
+    let Some(folder) = with_data(&["dpa-v2/dpa_v2_sub.ets"]) else { return };
+    let result = folder
+        .json("attack dpa_v2_sub.ets --target aes-last-round-hd --byte 0..16 --profile 10000");
+    let first =
+        result["bytes"].as_array().unwrap().iter().filter(|byte| byte["rank"] == json!(1.0));
+    assert!(first.count() >= 15);
+}
