@@ -1,75 +1,104 @@
 use std::fmt;
 use std::ops::Range;
+use std::sync::Arc;
 
-use leak_core::source::{Batch, JobError, Source, for_each_batch};
-use leak_core::{Sample, with_traces};
+use leak_core::source::{Batch, Block, JobError, Source};
+use leak_core::{Sample, Traces, with_traces};
 
-use crate::{Error, Result};
+use crate::item::{Doubt, Reader, Values, rows_and_columns};
+use crate::{Error, Number, Result};
 
-/// The type of an array's values. Those that are no sample type are read as the next wider float.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Number {
-    /// An unsigned integer of this many bytes.
-    Unsigned(u8),
-    /// A signed integer of this many bytes.
-    Signed(u8),
-    /// A float of this many bytes.
-    Float(u8),
-}
-
-impl Number {
-    pub(crate) fn size(self) -> usize {
-        let (Self::Unsigned(size) | Self::Signed(size) | Self::Float(size)) = self;
-        size.into()
-    }
-}
-
-impl fmt::Display for Number {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let letter = match self {
-            Self::Unsigned(_) => 'u',
-            Self::Signed(_) => 'i',
-            Self::Float(_) => 'f',
-        };
-        write!(f, "{letter}{}", 8 * self.size())
-    }
-}
-
-/// How one format reads a part of a matrix. An error is the cause alone.
-pub(crate) trait Reader: Send + Sync {
-    fn read(&self, rows: Range<usize>, columns: Range<usize>) -> Result<Batch<'_>, String>;
-
-    fn lends(&self) -> bool {
-        false
-    }
-}
-
-/// A matrix of numbers in a file. One of a single dimension has one column.
+/// A matrix of numbers in a file, or in several. One of a single dimension has one column.
 pub struct Array {
     place: String,
     name: String,
     shape: [usize; 2],
-    reader: Box<dyn Reader>,
+    number: Number,
+    pub(crate) segments: Vec<Segment>,
+}
+
+/// The rows that one file gives.
+pub(crate) struct Segment {
+    pub place: String,
+    pub doubt: Option<Doubt>,
+    rows: Range<usize>,
+    first_column: usize,
+    reader: Arc<dyn Reader>,
+}
+
+impl Segment {
+    /// Reads those of the array's `rows` that lie here.
+    fn read(&self, rows: &Range<usize>, columns: &Range<usize>) -> Result<Batch<'_>, JobError> {
+        let Range { start, end } = self.rows;
+        let rows = rows.start.max(start) - start..rows.end.min(end) - start;
+        let columns = self.first_column + columns.start..self.first_column + columns.end;
+        let blame = |cause| JobError::Read(Box::new(Error::new(&self.place, cause)));
+        self.reader.read(rows, columns).map_err(blame)
+    }
+
+    fn overlaps(&self, rows: &Range<usize>) -> bool {
+        self.rows.start.max(rows.start) < self.rows.end.min(rows.end)
+    }
 }
 
 impl Array {
+    /// All columns of `values`, or those from a first one up to an optional end.
     pub(crate) fn new(
         place: String,
         name: &str,
-        shape: &[u64],
-        reader: Box<dyn Reader>,
+        values: Values,
+        picked: Option<(usize, Option<usize>)>,
     ) -> Result<Self> {
-        let shape = match *shape {
-            [rows] => [rows as usize, 1],
-            [rows, columns] => [rows as usize, columns as usize],
-            _ => {
+        let Values { shape, number, reader, doubt } = values;
+        if shape.is_empty() || shape.iter().skip(2).any(|&len| len != 1) {
+            let cause =
+                format!("the array has shape {shape:?}, and one or two dimensions are needed");
+            return Err(Error::new(place, cause));
+        }
+        let [rows, width] = rows_and_columns(&shape);
+        let columns = picked.map_or(0..width, |(start, end)| start..end.unwrap_or(width));
+        if picked.is_some() && (columns.is_empty() || columns.end > width) {
+            return Err(Error::new(
+                place,
+                format!("the range is empty or not within columns 0..{width}"),
+            ));
+        }
+        let first_column = columns.start;
+        let segments =
+            vec![Segment { place: place.clone(), doubt, rows: 0..rows, first_column, reader }];
+        Ok(Self { place, name: name.to_owned(), shape: [rows, columns.len()], number, segments })
+    }
+
+    /// Several arrays as one, with the rows of each after those of the one before.
+    ///
+    /// They must agree in width and type. The result has the first one's [`name`](Self::name).
+    pub fn concat(arrays: Vec<Self>) -> Result<Self> {
+        let mut arrays = arrays.into_iter();
+        let mut all = arrays.next().ok_or_else(|| Error::new("the set of files", "it is empty"))?;
+        for next in arrays {
+            if (next.shape[1], next.number) != (all.shape[1], all.number) {
+                let [here, there] = [&next, &all]
+                    .map(|array| format!("{} values of type {}", array.shape[1], array.number));
+                let first = &all.segments[0].place;
                 return Err(Error::new(
-                    place,
-                    format!("the array has shape {shape:?}, and one or two dimensions are needed"),
+                    &next,
+                    format!("a row has {here}, and one of {first} has {there}"),
                 ));
             }
-        };
-        Ok(Self { place, name: name.to_owned(), shape, reader })
+            let before = all.shape[0];
+            let total = before.checked_add(next.shape[0]);
+            all.shape[0] = total.ok_or_else(|| Error::new(&next, "there are too many rows"))?;
+            all.segments.extend(next.segments.into_iter().map(|segment| Segment {
+                rows: before + segment.rows.start..before + segment.rows.end,
+                ..segment
+            }));
+        }
+        if let [first, rest @ ..] = &all.segments[..]
+            && !rest.is_empty()
+        {
+            all.place = format!("{} and {} more", first.place, rest.len());
+        }
+        Ok(all)
     }
 
     /// Its name in its container; empty if the file is just this array.
@@ -77,58 +106,30 @@ impl Array {
         &self.name
     }
 
-    /// All values, row by row, as whole numbers. Floats must be whole.
-    pub fn integers<I: TryFrom<i64>>(&self) -> Result<Vec<I>> {
-        let mut integers = Vec::new();
-        if self.shape[1] == 0 {
-            return Ok(integers);
-        }
-        let mut refused = None;
-        let mut take = |value: f64| {
-            // Past 2⁵³, reading as a float may have made different integers equal.
-            let whole = Some(value as i64)
-                .filter(|&whole| whole as f64 == value && whole.unsigned_abs() < 1 << 53);
-            match whole.and_then(|whole| I::try_from(whole).ok()) {
-                Some(integer) => integers.push(integer),
-                None => refused = refused.or(Some((integers.len(), value))),
-            }
-        };
-        let read = for_each_batch(self, 0..self.shape[1], |_, batch| {
-            with_traces!(batch, values => values.iter().flatten().for_each(|value| take(value.widen())));
-            Ok(())
-        });
-        read.map_err(|error| match error {
-            JobError::Read(error) => {
-                error.downcast().map_or_else(|error| Error::new(self, error), |error| *error)
-            }
-            other => Error::new(self, other),
-        })?;
-        let Some((index, value)) = refused else { return Ok(integers) };
-        let problem =
-            if value.fract() == 0.0 { "is out of range" } else { "is not a whole number" };
-        Err(Error::new(
-            self,
-            format!(
-                "row {}, column {}: {value} {problem}",
-                index / self.shape[1],
-                index % self.shape[1]
-            ),
-        ))
+    /// The type of its values in the file.
+    pub fn number(&self) -> Number {
+        self.number
     }
 
-    /// All values as blocks of 16 bytes: plaintexts, ciphertexts or keys.
-    pub fn blocks(&self) -> Result<Vec<[u8; 16]>> {
-        if !matches!(self.shape, [_, 16] | [16, 1]) {
-            return Err(Error::new(
-                self,
-                format!(
-                    "expected rows of 16 bytes, found {} × {} values",
-                    self.shape[0], self.shape[1]
-                ),
-            ));
-        }
-        Ok(self.integers()?.as_chunks().0.to_vec())
+    /// The file that holds a `row`, and the row's index in that file.
+    pub fn locate(&self, row: usize) -> (&str, usize) {
+        let holder = self.segments.iter().find(|segment| segment.rows.contains(&row));
+        holder.map_or((&self.place, row), |segment| (&segment.place, row - segment.rows.start))
     }
+}
+
+/// Copies `first` and the batches after it into one.
+fn append<'a, T: Sample>(
+    first: Traces<'_, T>,
+    others: impl Iterator<Item = Result<Batch<'a>, JobError>>,
+    rows: usize,
+) -> Result<Batch<'static>, JobError> {
+    let mut values = Vec::with_capacity(rows * first.samples());
+    first.iter().for_each(|row| values.extend_from_slice(row));
+    for batch in others {
+        batch?.traces::<T>()?.iter().for_each(|row| values.extend_from_slice(row));
+    }
+    Ok(Block::Decoded(values, first.samples()).into())
 }
 
 impl Source for Array {
@@ -149,13 +150,19 @@ impl Source for Array {
                 len,
             )?;
         }
-        self.reader
-            .read(rows, samples)
-            .map_err(|cause| JobError::Read(Box::new(Error::new(self, cause))))
+        let (needed, idle): (Vec<_>, Vec<_>) =
+            self.segments.iter().partition(|segment| segment.overlaps(&rows));
+        idle.iter().for_each(|segment| segment.reader.release());
+        let mut batches = needed.iter().map(|segment| segment.read(&rows, &samples));
+        let first = batches.next().ok_or(leak_core::Error::NoTraces)??;
+        if needed.len() == 1 {
+            return Ok(first);
+        }
+        with_traces!(&first, first => append(first, batches, rows.len()))
     }
 
     fn lends(&self) -> bool {
-        self.reader.lends()
+        matches!(&self.segments[..], [only] if only.reader.lends())
     }
 }
 

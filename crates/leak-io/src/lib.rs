@@ -1,14 +1,21 @@
 #![doc = include_str!("../README.md")]
 
 mod array;
+mod decode;
 mod error;
 mod file;
-mod hdf5;
-mod npy;
+mod formats;
+mod inflate;
+mod integers;
+mod item;
+mod number;
 mod output;
+mod strided;
 
-pub use array::{Array, Number};
+pub use array::Array;
 pub use error::{Error, Result};
 pub use file::{Entry, File};
+pub use formats::{Format, RawLayout};
 pub use leak_core::source::Source;
+pub use number::{ByteOrder, Number};
 pub use output::{NpyWriter, Output};

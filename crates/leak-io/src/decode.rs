@@ -1,0 +1,148 @@
+//! Turns strided bytes into samples, for every binary format.
+
+use std::borrow::Cow;
+use std::ops::Range;
+use std::sync::{Mutex, PoisonError};
+
+use half::f16;
+use leak_core::source::{Batch, Block};
+use leak_core::{Sample, parallel, simd};
+
+use crate::{ByteOrder, Number};
+
+/// Some rows and columns of a matrix, as they are stored.
+pub struct Tile<'a> {
+    pub bytes: Cow<'a, [u8]>,
+    /// Where the first value lies.
+    pub start: usize,
+    /// The bytes from one row to the next, and from one column to the next.
+    pub strides: [usize; 2],
+}
+
+/// Rows and columns.
+pub type Part = [Range<usize>; 2];
+
+/// A matrix that is fetched a tile at a time, on several threads.
+pub trait Tiled: Sync {
+    fn encoding(&self) -> (Number, ByteOrder);
+
+    /// The rows and columns of the tiles that suit a read of this many columns.
+    fn tile_shape(&self, columns: usize) -> [usize; 2];
+
+    fn tile(&self, part: Part) -> Result<Tile<'_>, String>;
+}
+
+pub fn decode(matrix: &dyn Tiled, part: Part) -> Result<Batch<'static>, String> {
+    let (number, order) = matrix.encoding();
+    macro_rules! read_as {
+        ($stored:ty, $convert:expr) => {
+            match order {
+                ByteOrder::Little => {
+                    gather(matrix, part, |b| $convert(<$stored>::from_le_bytes(b)))
+                }
+                ByteOrder::Big => gather(matrix, part, |b| $convert(<$stored>::from_be_bytes(b))),
+            }
+        };
+    }
+    match number {
+        Number::Unsigned(1) => gather(matrix, part, u8::from_ne_bytes),
+        Number::Unsigned(2) => read_as!(u16, u16::from),
+        Number::Unsigned(4) => read_as!(u32, f64::from),
+        Number::Unsigned(_) => read_as!(u64, |value| value as f64),
+        Number::Signed(1) => gather(matrix, part, i8::from_ne_bytes),
+        Number::Signed(2) => read_as!(i16, i16::from),
+        Number::Signed(4) => read_as!(i32, f64::from),
+        Number::Signed(_) => read_as!(i64, |value| value as f64),
+        Number::Float(2) => read_as!(f16, f16::to_f32_const),
+        Number::Float(4) => read_as!(f32, f32::from),
+        Number::Float(_) => read_as!(f64, f64::from),
+    }
+}
+
+/// `range`, cut at the multiples of `step`.
+fn cut(range: &Range<usize>, step: usize) -> impl Iterator<Item = Range<usize>> {
+    let Range { start, end } = *range;
+    let cells = start / step..end.div_ceil(step);
+    cells.map(move |cell| start.max(cell * step)..end.min((cell + 1).saturating_mul(step)))
+}
+
+fn gather<const N: usize, T: Sample>(
+    matrix: &dyn Tiled,
+    [rows, columns]: Part,
+    convert: impl Fn([u8; N]) -> T + Sync,
+) -> Result<Batch<'static>, String> {
+    let width = columns.len();
+    let [tile_rows, tile_columns] = matrix.tile_shape(width);
+    let mut values = vec![T::default(); rows.len() * width];
+    let mut rest = &mut values[..];
+    // Tiles side by side share their rows of the result, and lock them only to copy.
+    let bands: Vec<_> = cut(&rows, tile_rows)
+        .filter_map(|rows| Some((Mutex::new(rest.split_off_mut(..rows.len() * width)?), rows)))
+        .collect();
+    let tiles = bands.iter().flat_map(|band| cut(&columns, tile_columns).map(move |c| (band, c)));
+    parallel::try_map(rows.len() * width, tiles, |((band, rows), run)| {
+        let tile = matrix.tile([rows.clone(), run.clone()])?;
+        let mut band = band.lock().unwrap_or_else(PoisonError::into_inner);
+        let out = &mut band[run.start - columns.start..];
+        simd::vectorized(
+            #[inline(always)]
+            || copy(&tile, [rows.len(), run.len()], out, width, &convert),
+        );
+        Ok::<_, String>(())
+    })?;
+    Ok(Block::Decoded(values, width).into())
+}
+
+/// Writes a tile to `out`, whose rows are `pitch` values apart.
+#[inline(always)]
+fn copy<const N: usize, T>(
+    tile: &Tile<'_>,
+    [rows, columns]: [usize; 2],
+    out: &mut [T],
+    pitch: usize,
+    convert: &impl Fn([u8; N]) -> T,
+) {
+    /// Enough columns at a time to fill a cache line in each row.
+    const STRIP: usize = 16;
+    let (bytes, [down, across]) = (&tile.bytes[tile.start..], tile.strides);
+    if pitch == 1 {
+        return copy_run(bytes, down, out, convert);
+    }
+    if pitch == columns && down == columns * across {
+        return copy_run(bytes, across, out, convert);
+    }
+    let transposed = if down == N { columns - columns % STRIP } else { 0 };
+    for first in (0..transposed).step_by(STRIP) {
+        let strip: [&[[u8; N]]; STRIP] =
+            std::array::from_fn(|column| &bytes[(first + column) * across..].as_chunks().0[..rows]);
+        for row in 0..rows {
+            for (out, column) in out[row * pitch + first..][..STRIP].iter_mut().zip(strip) {
+                *out = convert(column[row]);
+            }
+        }
+    }
+    if transposed < columns {
+        for (row, out) in out.chunks_mut(pitch).enumerate() {
+            let rest = &bytes[row * down + transposed * across..];
+            copy_run(rest, across, &mut out[transposed..columns], convert);
+        }
+    }
+}
+
+#[inline(always)]
+fn copy_run<const N: usize, T>(
+    bytes: &[u8],
+    stride: usize,
+    out: &mut [T],
+    convert: &impl Fn([u8; N]) -> T,
+) {
+    if stride == N {
+        for (out, &value) in out.iter_mut().zip(bytes.as_chunks().0) {
+            *out = convert(value);
+        }
+    } else {
+        for (index, out) in out.iter_mut().enumerate() {
+            *out = convert(bytes[index * stride..][..N].as_chunks().0[0]);
+        }
+    }
+}
