@@ -29,6 +29,9 @@ pub fn layout(bytes: &[u8]) -> Result<Layout, String> {
     if length > MAX_HEADER as u64 - 12 {
         return Err(format!("the .npy header is malformed: it claims {length} bytes"));
     }
+    if overflows(&bytes[..bytes.len().min(12 + length as usize)]) {
+        return Err("the .npy header is malformed: no file can hold its shape".to_owned());
+    }
     let mut rest = bytes;
     let header = NpyHeader::from_reader(&mut rest).map_err(|error| match error.kind() {
         ErrorKind::UnexpectedEof => TRUNCATED.to_owned(),
@@ -51,4 +54,14 @@ pub fn layout(bytes: &[u8]) -> Result<Layout, String> {
         if kind.endianness() == Endianness::Big { ByteOrder::Big } else { ByteOrder::Little };
     let layout = Layout::new(header.shape(), number, order, bytes.len() - rest.len());
     Ok(if header.order() == Order::Fortran { layout.column_major() } else { layout })
+}
+
+/// Whether the lengths of the shape, which the library multiplies unchecked, pass 64 bits.
+fn overflows(header: &[u8]) -> bool {
+    let header = String::from_utf8_lossy(header);
+    let shape = header.split("shape").nth(1).and_then(|rest| rest.split(')').next());
+    let lens = shape.unwrap_or("").split(|c: char| !c.is_ascii_digit());
+    lens.flat_map(str::parse::<u64>)
+        .try_fold(1u64, |all, len| all.checked_mul(len.max(1)))
+        .is_none()
 }

@@ -3,6 +3,9 @@
 /// What old Windows programs end a file with.
 pub const DOS_END: char = '\x1a';
 
+/// How CSV writers tell a missing value in the only column from a blank line.
+const MISSING_ALONE: &str = "\"\"";
+
 /// No decimal number has this many digits, and a block of AES does.
 const BLOCK_DIGITS: usize = 32;
 
@@ -13,8 +16,8 @@ pub fn lines(text: &str) -> impl Iterator<Item = &str> {
     let all = ends.map(move |end| &text[std::mem::replace(&mut start, end + 1)..end]);
     all.filter(|line| {
         let is_blank = line.chars().all(|c| is_padding(c) || matches!(c, ',' | ';' | '|'));
-        // A spreadsheet's `#N/A` is a missing value.
-        !is_blank && !line.starts_with("# ")
+        // A spreadsheet's `#N/A` is a missing value, and no comment.
+        (!is_blank || *line == MISSING_ALONE) && !line.starts_with("# ")
     })
 }
 
@@ -52,7 +55,7 @@ impl Separator {
             rest = end.map(|end| &line[end + 1..]);
             Some(trim(&line[..end.unwrap_or(line.len())]))
         });
-        all.filter(move |cell| self != Self::SPACES || !cell.is_empty())
+        all.filter(move |cell| self != Self::SPACES || !cell.is_empty() || line == MISSING_ALONE)
     }
 }
 

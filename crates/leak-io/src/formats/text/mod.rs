@@ -80,11 +80,17 @@ pub fn read(bytes: &Bytes) -> Result<Vec<Item>, String> {
 
 fn parse<'a>(text: &'a str, survey: &[&'a str]) -> Result<Vec<Item>, Fault<'a>> {
     let separator = separator::find(survey)?;
-    let rows: Vec<Vec<_>> = survey.iter().map(|line| separator.cells(line).collect()).collect();
+    let mut rows: Vec<Vec<_>> = survey.iter().map(|line| separator.cells(line).collect()).collect();
+    let (skipped, width) = (titles::text_columns(&rows), rows.last().map_or(0, Vec::len));
+    for row in rows.iter_mut().filter(|row| row.len() == width) {
+        let mut columns = 0..;
+        row.retain(|_| {
+            columns.next().is_some_and(|column| skipped.binary_search(&column).is_err())
+        });
+    }
     let (titles, body) = rows.split_at(titles::count(&rows)?);
-    let header = titles.last().map_or(&[][..], Vec::as_slice);
     let (notation, doubt) = notation::find(body, separator)?;
-    let table = table::Table::new(header, body, separator, notation)?;
+    let table = table::Table::new(titles, body, separator, notation)?.skipping(&skipped);
     let mut items = table.parse(&text[offset(text, survey[titles.len()])..])?;
     for values in items.iter_mut().flat_map(|item| &mut item.values) {
         values.doubt = doubt.as_ref().map(|(fault, only_as_blocks)| crate::item::Doubt {

@@ -36,24 +36,25 @@ pub struct Table {
     separator: Separator,
     notation: Notation,
     groups: Vec<Group>,
-    /// The group of each column; none for an index.
+    /// The group of each column; none for an index or text.
     columns: Vec<Option<usize>>,
 }
 
 impl Table {
     pub fn new<'a>(
-        header: &[&'a str],
+        titles: &[Vec<&'a str>],
         body: &[Vec<&'a str>],
         separator: Separator,
         notation: Notation,
     ) -> Result<Self, Fault<'a>> {
         let first = &body[0];
+        let header = header(titles, first.len());
         let has_index = has_index(header, body)?;
         let names = if header.len() == first.len() { header } else { &[] };
         let (mut groups, mut samples) = (Vec::<Group>::new(), None);
         let mut group_of = |(column, cell): (usize, &&str)| {
             let (name, block) = (names.get(column), block(cell));
-            let is_metadata = name.is_some_and(|it| METADATA.contains(&it.to_lowercase().as_str()));
+            let is_metadata = name.is_some_and(|name| is_among(&METADATA, name));
             if block.is_some() || is_metadata {
                 let name = name.map_or_else(|| format!("column{column}"), |&name| name.to_owned());
                 let is_block = block.is_some();
@@ -75,6 +76,14 @@ impl Table {
             only.name.clear();
         }
         Ok(Self { separator, notation, groups, columns })
+    }
+
+    /// Passes over further `columns`, which are in rising order.
+    pub fn skipping(mut self, columns: &[usize]) -> Self {
+        for &column in columns {
+            self.columns.insert(column.min(self.columns.len()), None);
+        }
+        self
     }
 
     pub fn parse<'a>(&self, text: &'a str) -> Result<Vec<Item>, Fault<'a>> {
@@ -140,6 +149,27 @@ impl Table {
     }
 }
 
+fn is_among(names: &[&str], heading: &str) -> bool {
+    names.iter().any(|name| heading.eq_ignore_ascii_case(name))
+}
+
+/// The last title, or the one before it where the last holds units.
+fn header<'a, 'b>(titles: &'b [Vec<&'a str>], width: usize) -> &'b [&'a str] {
+    let has_known_name = |row: &[&str]| {
+        is_among(&INDEX[1..], row[0]) || row.iter().any(|heading| is_among(&METADATA, heading))
+    };
+    match titles {
+        [.., names, last]
+            if names.len() == width && has_known_name(names) && !has_known_name(last) =>
+        {
+            names
+        }
+        // Further headings stand above empty columns.
+        [.., last] => &last[..last.len().min(width)],
+        [] => &[],
+    }
+}
+
 /// Whether the first column only numbers the rows.
 fn has_index<'a>(header: &[&'a str], body: &[Vec<&'a str>]) -> Result<bool, Fault<'a>> {
     let (width, Some(&heading)) = (body[0].len(), header.first()) else { return Ok(false) };
@@ -149,7 +179,7 @@ fn has_index<'a>(header: &[&'a str], body: &[Vec<&'a str>]) -> Result<bool, Faul
         return Ok(counts && header.len() > 1 && header.len() + 1 == width);
     }
     if !heading.is_empty() || counts {
-        return Ok(counts && INDEX.contains(&heading.to_lowercase().as_str()));
+        return Ok(counts && is_among(&INDEX, heading));
     }
     // Rows that were filtered or shuffled keep their numbers.
     let mut seen = std::collections::HashSet::new();

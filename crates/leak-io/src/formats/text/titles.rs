@@ -12,7 +12,7 @@ fn is_readable(cell: &str) -> bool {
     is_value(cell) || block(cell).is_some()
 }
 
-/// The number of rows before the first of values. The last of them is the header.
+/// The number of rows before the first of values.
 pub fn count<'a>(rows: &[Row<'a>]) -> Result<usize, Fault<'a>> {
     let is_values = |row: &Row<'_>| row.iter().all(|cell| is_readable(cell));
     let Some(mut first) = rows.iter().position(is_values) else {
@@ -29,8 +29,42 @@ pub fn count<'a>(rows: &[Row<'a>]) -> Result<usize, Fault<'a>> {
         let damaged =
             rows[..first].iter().rev().take_while(|row| is_damaged(row, rows[first].len()));
         return Err(unreadable(damaged.last().unwrap_or(&rows[first - 1])));
+    } else if let ([.., name, words], [_]) = (&rows[..first], &rows[first][..])
+        && name.len() == 1
+        && words.iter().any(|word| decimal(word).is_some())
+    {
+        // Below the name of the only column, `about 8` is a value.
+        return Err(unreadable(words));
     }
     Ok(first)
+}
+
+/// The columns of remarks, names or dates: under a header, and with no number in any row.
+pub fn text_columns(rows: &[Row<'_>]) -> Vec<usize> {
+    let [_, .., last] = rows else { return Vec::new() };
+    let table = || rows.iter().rev().take_while(|row| row.len() == last.len());
+    let has_header = table().any(|row| !row.iter().any(|cell| decimal(cell).is_some()));
+    if !has_header || !last.iter().any(|cell| is_readable(cell)) {
+        return Vec::new();
+    }
+    let is_text = |cell: &str| {
+        let is_wordy = cell.starts_with(char::is_alphabetic) || is_date_or_time(cell);
+        is_wordy && !is_readable(cell) && !is_misspelt(cell) && !is_missing(cell)
+    };
+    let is_all_text = |&column: &usize| {
+        let values = table().take_while(|row| row.iter().any(|cell| decimal(cell).is_some()));
+        let mut cells = values.map(|row| row[column]).peekable();
+        cells.next().is_some_and(is_text) && cells.peek().is_some() && cells.all(is_text)
+    };
+    (0..last.len()).filter(is_all_text).collect()
+}
+
+fn is_missing(cell: &str) -> bool {
+    MISSING.iter().any(|word| cell.eq_ignore_ascii_case(word))
+}
+
+fn is_date_or_time(cell: &str) -> bool {
+    cell.matches(['-', '/']).count() >= 2 || cell.contains(':')
 }
 
 fn unreadable<'a>(row: &Row<'a>) -> Fault<'a> {
@@ -47,8 +81,9 @@ fn is_damaged(row: &Row<'_>, width: usize) -> bool {
     // As pandas heads its columns, after the index or the labels.
     let is_numbered = (0..2).any(|start| counts_from(start, others.iter().copied()));
     let is_word = first.chars().filter(|c| c.is_alphabetic()).count() >= 2;
-    if MISSING.contains(&first.to_lowercase().as_str()) || is_misspelt(first) {
-        row.len() == width || numbers > 0
+    if row == &[""] || is_missing(first) || is_misspelt(first) {
+        // A row of units has a dash where there is none.
+        numbers > 0 || (row.len() == width && (first != "-" || width == 1))
     } else if decimal(first).is_some() {
         row.len() == width || 2 * numbers >= others.len()
     } else if is_numbered && (first.is_empty() || (is_word && others.len() > 2)) {
@@ -65,14 +100,15 @@ fn is_damaged(row: &Row<'_>, width: usize) -> bool {
 /// Whether it is a number or a block but for a character or two.
 fn is_misspelt(cell: &str) -> bool {
     let strays = |belongs: fn(&char) -> bool| cell.chars().filter(|c| !belongs(c)).count();
-    let is_date_or_time = cell.matches(['-', '/', ':']).count() >= 2 || cell.contains(':');
     let starts_as_number =
         cell.trim_start_matches(['-', '+']).starts_with(|c: char| c.is_ascii_digit())
             || cell.get(1..2) == Some(".");
     let is_near_number =
         starts_as_number && strays(|c| c.is_ascii_digit() || ".,-+".contains(*c)) <= 2;
     let is_near_block = cell.len() >= 24 && strays(char::is_ascii_hexdigit) <= 2;
-    !is_readable(cell) && (is_near_block || (is_near_number && !is_date_or_time))
+    let is_other_script = !cell.is_ascii() && cell.starts_with(char::is_numeric);
+    !is_readable(cell)
+        && (is_near_block || is_other_script || (is_near_number && !is_date_or_time(cell)))
 }
 
 /// Names such as `a,b,c` or `ADC`, above values that are not written as they are.
