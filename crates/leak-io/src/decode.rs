@@ -95,15 +95,13 @@ fn gather<const N: usize, T: Sample>(
 
 /// Writes a tile to `out`, whose rows are `pitch` values apart.
 #[inline(always)]
-fn copy<const N: usize, T>(
+fn copy<const N: usize, T: Sample>(
     tile: &Tile<'_>,
     [rows, columns]: [usize; 2],
     out: &mut [T],
     pitch: usize,
     convert: &impl Fn([u8; N]) -> T,
 ) {
-    /// Enough columns at a time to fill a cache line in each row.
-    const STRIP: usize = 16;
     let (bytes, [down, across]) = (&tile.bytes[tile.start..], tile.strides);
     if pitch == 1 {
         return copy_run(bytes, down, out, convert);
@@ -111,21 +109,54 @@ fn copy<const N: usize, T>(
     if pitch == columns && down == columns * across {
         return copy_run(bytes, across, out, convert);
     }
-    let transposed = if down == N { columns - columns % STRIP } else { 0 };
-    for first in (0..transposed).step_by(STRIP) {
-        let strip: [&[[u8; N]]; STRIP] =
-            std::array::from_fn(|column| &bytes[(first + column) * across..].as_chunks().0[..rows]);
-        for row in 0..rows {
-            for (out, column) in out[row * pitch + first..][..STRIP].iter_mut().zip(strip) {
-                *out = convert(column[row]);
+    // A column-major tile goes in squares, and then only its edges are left.
+    let [low, wide] = [rows, columns].map(|len| if down == N { len - len % SIDE } else { 0 });
+    let mut squares = [[T::default(); SIDE * SIDE]; 2];
+    for column in (0..wide).step_by(SIDE) {
+        for row in (0..low).step_by(SIDE) {
+            for (index, run) in squares[0].chunks_exact_mut(SIDE).enumerate() {
+                copy_run(
+                    &bytes[(column + index) * across + row * N..][..SIDE * N],
+                    N,
+                    run,
+                    convert,
+                );
+            }
+            transpose(&mut squares);
+            for (index, run) in squares[0].chunks_exact(SIDE).enumerate() {
+                out[(row + index) * pitch + column..][..SIDE].copy_from_slice(run);
             }
         }
     }
-    if transposed < columns {
-        for (row, out) in out.chunks_mut(pitch).enumerate() {
-            let rest = &bytes[row * down + transposed * across..];
-            copy_run(rest, across, &mut out[transposed..columns], convert);
+    for (row, out) in out.chunks_mut(pitch).enumerate() {
+        let done = if row < low { wide } else { 0 };
+        if done < columns {
+            copy_run(
+                &bytes[row * down + done * across..],
+                across,
+                &mut out[done..columns],
+                convert,
+            );
         }
+    }
+}
+
+const SIDE: usize = 16;
+
+/// Transposes the first square. Interleaving the halves, which vectorises, rotates each value's
+/// index by a bit, and four bits exchange its row and its column.
+#[inline(always)]
+fn transpose<T: Copy>([square, spare]: &mut [[T; SIDE * SIDE]; 2]) {
+    #[inline(always)]
+    fn interleave<T: Copy>(from: &[T; SIDE * SIDE], to: &mut [T; SIDE * SIDE]) {
+        let (first, second) = from.split_at(SIDE * SIDE / 2);
+        for ((pair, &first), &second) in to.as_chunks_mut().0.iter_mut().zip(first).zip(second) {
+            *pair = [first, second];
+        }
+    }
+    for _ in 0..SIDE.ilog2() / 2 {
+        interleave(square, spare);
+        interleave(spare, square);
     }
 }
 

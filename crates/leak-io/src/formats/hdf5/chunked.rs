@@ -16,7 +16,7 @@ use crate::strided::Layout;
 use crate::{ByteOrder, Number};
 
 const MAX_CACHE_BYTES: usize = 256 << 20;
-const TILE_BYTES: usize = 1 << 19;
+const TILE_BYTES: usize = 1 << 21;
 
 pub fn values(set: &Set<'_>, element: usize, layout: Layout) -> Values {
     let stored = set.dataset.shape().iter().copied();
