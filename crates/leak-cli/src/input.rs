@@ -1,47 +1,90 @@
-//! Finds the traces, or the state, that an argument names.
+//! Opens the traces, or the state, that an argument names, and what goes with each trace.
 
 use std::io::Read;
-use std::path::{Path, PathBuf};
+use std::path::Path;
 
 use anyhow::{Context, Result, ensure};
 use leak_io::{Array, File, Source};
 use leak_metrics::{JobError, MAGIC, State};
 
-/// A file, and perhaps an array in it, typed as `FILE` or `FILE:name`.
-#[derive(Clone, Debug)]
-pub struct Place {
-    pub path: PathBuf,
-    name: Option<String>,
+use crate::place::{Place, files};
+
+/// The rows of one file, or of several in turn.
+pub struct Set {
+    pub array: Array,
+    parts: Vec<(File, Array)>,
 }
 
-impl From<std::ffi::OsString> for Place {
-    fn from(text: std::ffi::OsString) -> Self {
-        let split = text.to_str().and_then(|text| text.rsplit_once(':'));
-        match split.filter(|(path, _)| !Path::new(&text).exists() && Path::new(path).is_file()) {
-            Some((path, name)) => Self { path: path.into(), name: Some(name.to_owned()) },
-            None => Self { path: text.into(), name: None },
+impl Set {
+    pub fn open(places: &[Place], names: &[&str]) -> Result<Self> {
+        let (mut parts, mut arrays) = (Vec::new(), Vec::new());
+        for place in files(places) {
+            let file = place.file()?;
+            arrays.push(place.array(&file, names)?);
+            let array = place.array(&file, names)?;
+            parts.push((file, array));
         }
+        Ok(Self { array: Array::concat(arrays)?, parts })
+    }
+
+    pub fn traces(places: &[Place]) -> Result<Self> {
+        let set = Self::open(places, &["traces", "trace_array", "waves"])?;
+        ensure!(
+            set.array.traces() > 0 && set.array.samples() > 0,
+            "{}: there are no traces",
+            set.array
+        );
+        Ok(set)
+    }
+
+    /// The metadata with one of `names` in each file, if all have it.
+    pub fn beside(&self, names: &[&str]) -> Option<leak_io::Result<Vec<Array>>> {
+        self.parts.iter().map(|(file, traces)| file.beside(traces, names)).collect()
+    }
+
+    /// Reads `arrays` in turn, which must have one of `what` for each trace: file by file, if they are
+    /// as many. `read` is told how many are due, and gives the values and how many it found.
+    pub fn for_each_trace<T>(
+        &self,
+        arrays: &[Array],
+        what: &str,
+        mut read: impl FnMut(&Array, usize) -> Result<(Vec<T>, usize)>,
+    ) -> Result<Vec<T>> {
+        let (mut all, mut total) = (Vec::new(), 0);
+        for (index, array) in arrays.iter().enumerate() {
+            let own = self
+                .parts
+                .get(index)
+                .filter(|_| arrays.len() == self.parts.len())
+                .map(|part| &part.1);
+            let (values, found) = read(array, own.unwrap_or(&self.array).traces())?;
+            own.map_or(Ok(()), |traces| check_count(array, found, what, traces))?;
+            total += found;
+            if all.is_empty() { all = values } else { all.extend(values) }
+        }
+        let more = if arrays.len() > 1 {
+            format!(" and {} more", arrays.len() - 1)
+        } else {
+            String::new()
+        };
+        check_count(&format!("{}{more}", arrays[0]), total, what, &self.array)?;
+        Ok(all)
     }
 }
 
-impl Place {
-    /// Opens the array; a container is searched for one of the usual `names` if none was typed.
-    pub fn open(&self, names: &[&str]) -> Result<(File, Array)> {
-        let file = File::open(&self.path)?;
-        let array = self.name.as_ref().map_or_else(|| file.only(names), |name| file.array(name))?;
-        Ok((file, array))
-    }
+/// The array of each file, which need not agree in type.
+pub fn arrays(places: &[Place], names: &[&str]) -> Result<Vec<Array>> {
+    files(places).iter().map(|place| place.array(&place.file()?, names)).collect()
+}
 
-    /// The state that the file holds, if it is one.
-    pub fn state(&self) -> Result<Option<State>> {
-        let mut magic = [0; MAGIC.len()];
-        let is_state = self.path.is_file()
-            && std::fs::File::open(&self.path)
-                .and_then(|mut file| file.read_exact(&mut magic))
-                .is_ok()
-            && magic == MAGIC;
-        is_state.then(|| load_state(&self.path)).transpose()
-    }
+/// The state that the file holds, if it is one file and one.
+pub fn state(places: &[Place]) -> Result<Option<State>> {
+    let [Place { path, .. }] = places else { return Ok(None) };
+    let mut magic = [0; MAGIC.len()];
+    let is_state = path.is_file()
+        && std::fs::File::open(path).and_then(|mut file| file.read_exact(&mut magic)).is_ok()
+        && magic == MAGIC;
+    is_state.then(|| load_state(path)).transpose()
 }
 
 pub fn load_state(path: &Path) -> Result<State> {
@@ -49,16 +92,29 @@ pub fn load_state(path: &Path) -> Result<State> {
     load().with_context(|| path.display().to_string())
 }
 
-/// Names the traces in a job's error, unless it names its file already.
+/// Names the traces in a job's error, unless it names its file already. A row counts within its file.
 pub fn blame(traces: &Array) -> impl Fn(JobError) -> anyhow::Error {
     move |error| match error {
-        JobError::Read(_) => error.into(),
-        _ => anyhow::Error::from(error).context(traces.to_string()),
+        JobError::Input(error) => {
+            let mut place = traces.to_string();
+            let locate = |row| {
+                let (file, row) = traces.locate(row);
+                place = file.to_owned();
+                row
+            };
+            anyhow::Error::from(error.relocate(locate, |column| column)).context(place)
+        }
+        other => other.into(),
     }
 }
 
-/// Checks that `array` has one of `what` for each trace.
-pub fn check_count(array: &Array, found: usize, what: &str, traces: &Array) -> Result<()> {
+/// Checks that `place` has one of `what` for each trace.
+pub fn check_count(
+    place: &impl std::fmt::Display,
+    found: usize,
+    what: &str,
+    traces: &Array,
+) -> Result<()> {
     let hint = if found == traces.samples() {
         "; that is its number of columns, so it may be transposed"
     } else {
@@ -66,7 +122,7 @@ pub fn check_count(array: &Array, found: usize, what: &str, traces: &Array) -> R
     };
     ensure!(
         found == traces.traces(),
-        "{array}: there are {found} {what} for the {} traces in {traces}{hint}",
+        "{place}: there are {found} {what} for the {} traces in {traces}{hint}",
         traces.traces()
     );
     Ok(())

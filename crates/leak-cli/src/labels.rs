@@ -1,22 +1,23 @@
 //! The labels of the traces: read from a file, or derived from a target.
 
-use std::path::Path;
+use std::path::PathBuf;
 
 use anyhow::{Result, bail, ensure};
 use clap::Args;
-use leak_io::{Array, File, Source};
+use leak_io::{Array, Source};
 use leak_metrics::{Label, MAX_CLASSES};
 
 use crate::commands::Usage;
-use crate::input::{Place, check_count};
+use crate::input::{Set, arrays};
+use crate::place::{Place, files, paths};
 use crate::target::{Model, TargetArguments};
 
 #[derive(Args)]
 #[command(next_help_heading = "Labels")]
 pub struct LabelArguments {
     /// A file with one label for each trace; for scan, a column for each target
-    #[arg(long, value_name = "FILE", conflicts_with = "target")]
-    labels: Option<Place>,
+    #[arg(long, value_name = "FILE", num_args = 1.., conflicts_with = "target")]
+    labels: Vec<Place>,
     /// The number of classes that the labels, from 0, were drawn from [default: those that occur]
     #[arg(long, value_name = "K", requires = "labels", value_parser = clap::value_parser!(u32).range(2..=MAX_CLASSES as i64))]
     classes: Option<u32>,
@@ -65,25 +66,33 @@ impl LabelArguments {
     /// A state has counted its labels already.
     pub fn refuse_for_state(&self) -> Result<()> {
         ensure!(
-            self.labels.is_none() && !self.target.is_given(),
+            self.labels.is_empty() && !self.target.is_given(),
             Usage("a state holds its labels already; leave out --labels and --target".into())
         );
         Ok(())
     }
 
-    /// The files that are read.
-    pub fn paths(&self) -> impl Iterator<Item = &Path> {
-        self.labels.iter().map(|place| place.path.as_path()).chain(self.target.paths())
+    /// The files that are read, with those of the `traces`.
+    pub fn inputs(&self, traces: &[Place]) -> Vec<PathBuf> {
+        paths([traces, &self.labels].into_iter().chain(self.target.places()))
+    }
+
+    /// The traces and their labels, in words.
+    pub fn describe(&self, traces: &Array) -> String {
+        match files(&self.labels).first() {
+            Some(first) => format!("{traces}, labelled by {}", first.path.display()),
+            None => format!("{traces}, labelled by {}", self.target.describe()),
+        }
     }
 
     /// The labels, of which there must be one set.
-    pub fn read_one(&self, file: &File, traces: &Array) -> Result<Labels> {
+    pub fn read_one(&self, traces: &Set) -> Result<Labels> {
         ensure!(
             self.target.bytes()?.len() <= 1,
             Usage("only scan and attack take several bytes".into())
         );
-        let mut sets = self.read(file, traces)?;
-        if let Some(labels) = self.labels.as_ref().filter(|_| sets.len() > 1) {
+        let mut sets = self.read(traces)?;
+        if let Some(labels) = self.labels.first().filter(|_| sets.len() > 1) {
             bail!(
                 "{}: there are {} labels for each trace, and only scan takes several",
                 labels.path.display(),
@@ -94,27 +103,35 @@ impl LabelArguments {
     }
 
     /// Every set of labels.
-    pub fn read(&self, file: &File, traces: &Array) -> Result<Vec<Labels>> {
-        ensure!(traces.traces() > 0 && traces.samples() > 0, "{traces}: there are no traces");
-        match &self.labels {
-            Some(place) => self.read_file(&place.open(&["labels", "label"])?.1, traces),
-            None => self.derive(file, traces),
+    pub fn read(&self, traces: &Set) -> Result<Vec<Labels>> {
+        if self.labels.is_empty() {
+            return self.derive(traces);
         }
+        let (arrays, mut width) = (arrays(&self.labels, &["labels", "label"])?, None);
+        let all = traces.for_each_trace(&arrays, "labels", |array, due| {
+            ensure!(
+                array.to_string() != traces.array.to_string(),
+                "{array}: these are the traces, and there are no labels beside them"
+            );
+            let (rows, sets) = if array.traces() == 1 && due > 1 {
+                (array.samples(), 1)
+            } else {
+                (array.traces(), array.samples())
+            };
+            ensure!(sets > 0, "{array}: there are no labels");
+            ensure!(
+                *width.get_or_insert(sets) == sets,
+                "{array}: it has another number of columns than {}",
+                arrays[0]
+            );
+            // A wrong count is the cause to name, and is seen without reading.
+            Ok((if rows <= traces.array.traces() { array.integers()? } else { Vec::new() }, rows))
+        })?;
+        self.number(&all, width.unwrap_or(1), &arrays[0])
     }
 
-    fn read_file(&self, array: &Array, traces: &Array) -> Result<Vec<Labels>> {
-        ensure!(
-            array.to_string() != traces.to_string(),
-            "{array}: these are the traces, and there are no labels beside them"
-        );
-        let (rows, sets) = if array.traces() == 1 && traces.traces() > 1 {
-            (array.samples(), 1)
-        } else {
-            (array.traces(), array.samples())
-        };
-        check_count(array, rows, "labels", traces)?;
-        ensure!(sets > 0, "{array}: there are no labels");
-        let all: Vec<i64> = array.integers()?;
+    /// Makes classes of the values in each of the columns of `all`.
+    fn number(&self, all: &[i64], sets: usize, array: &Array) -> Result<Vec<Labels>> {
         let classes = self.classes.map(|classes| classes as usize);
         let column = |set: usize| {
             let given = || all[set..].iter().step_by(sets);
@@ -158,8 +175,8 @@ impl LabelArguments {
         (0..sets).map(column).collect()
     }
 
-    fn derive(&self, file: &File, traces: &Array) -> Result<Vec<Labels>> {
-        let (bytes, campaign) = (self.target.bytes()?, self.target.read(file, traces)?);
+    fn derive(&self, traces: &Set) -> Result<Vec<Labels>> {
+        let (bytes, campaign) = (self.target.bytes()?, self.target.read(traces)?);
         let kind = match campaign.model {
             Model::Hw => Kind::Weight,
             Model::Id if campaign.target.uses_ciphertext() => Kind::Given,

@@ -31,6 +31,14 @@ pub fn range<N: FromStr + PartialOrd>(text: &str) -> Result<Range<N>, String> {
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Indices(pub Vec<usize>);
 
+impl std::ops::Deref for Indices {
+    type Target = [usize];
+
+    fn deref(&self) -> &[usize] {
+        &self.0
+    }
+}
+
 impl FromStr for Indices {
     type Err = String;
 
@@ -55,7 +63,7 @@ impl FromStr for Indices {
 }
 
 /// Rising indices as they would be typed, cut short after a few ranges.
-pub fn show<I: Copy + TryInto<i64>>(indices: &[I]) -> String {
+fn show<I: Copy + TryInto<i64>>(indices: &[I]) -> String {
     const MOST_RUNS: usize = 6;
     let indices: Vec<i64> = indices.iter().filter_map(|&index| index.try_into().ok()).collect();
     let show_run = |run: &[i64]| {
@@ -71,4 +79,9 @@ pub fn show<I: Copy + TryInto<i64>>(indices: &[I]) -> String {
     } else {
         format!("{},… ({} in all)", runs[..MOST_RUNS].join(","), indices.len())
     }
+}
+
+/// Such as "sample 3" or "classes 0,8".
+pub fn named<I: Copy + TryInto<i64>>(noun: &str, indices: &[I]) -> String {
+    format!("{} {}", crate::text::noun_for(indices.len() as u64, noun), show(indices))
 }

@@ -6,16 +6,22 @@ mod input;
 mod labels;
 mod lists;
 mod output;
+mod place;
 mod progress;
+mod report;
+mod section;
 mod target;
 mod text;
 
 use std::io::{self, Write};
 use std::process::ExitCode;
 
-use clap::{CommandFactory, Parser, Subcommand};
+use clap::error::ErrorKind;
+use clap::{Arg, CommandFactory, FromArgMatches, Parser, Subcommand};
 
-use crate::commands::{Outcome, Usage, attack, balance, certify, demo, scan, shards, simulate};
+use crate::commands::{
+    Outcome, Usage, attack, balance, certify, demo, info, scan, shards, simulate,
+};
 
 /// Tells how many bits a device leaks, with bounds that you can put in a report.
 #[derive(Parser)]
@@ -33,6 +39,9 @@ enum Command {
     /// Certify built-in simulated traces, beside their known leakage
     #[command(after_help = "Example:\n  leak demo")]
     Demo,
+    /// List a file's arrays, with their shapes and types
+    #[command(after_help = "Example:\n  leak info traces.h5")]
+    Info(info::Arguments),
     /// Bound how much the selected samples leak together
     #[command(
         after_help = "Example:\n  leak certify traces.ets --target aes-last-round-hd --byte 9 --samples 47"
@@ -64,11 +73,45 @@ enum Command {
     /// Join the states of one campaign
     #[command(after_help = "Example:\n  leak merge first.leak second.leak --out all.leak")]
     Merge(shards::Merge),
+    /// Print a script that completes these commands in a shell
+    #[command(
+        after_help = "Example:\n  leak completions bash > ~/.local/share/bash-completion/completions/leak"
+    )]
+    Completions { shell: clap_complete::Shell },
+}
+
+/// An option such as `--labels` takes all the files after it, unless that leaves no traces.
+fn parse() -> Arguments {
+    let one_file = |option: Arg| {
+        if option.is_positional() || !option.get_action().takes_values() {
+            option
+        } else {
+            option.num_args(1)
+        }
+    };
+    let matches = Arguments::command().try_get_matches().or_else(|error| match error.kind() {
+        ErrorKind::MissingRequiredArgument => Arguments::command()
+            .mut_subcommands(|command| command.mut_args(one_file))
+            .try_get_matches()
+            .or(Err(error)),
+        _ => Err(error),
+    });
+    matches
+        .and_then(|matches| Arguments::from_arg_matches(&matches))
+        .unwrap_or_else(|error| error.exit())
+}
+
+fn completions(shell: clap_complete::Shell) -> anyhow::Result<Outcome> {
+    let mut script = Vec::new();
+    clap_complete::generate(shell, &mut Arguments::command(), "leak", &mut script);
+    let table = String::from_utf8(script)?;
+    Ok(Outcome { json: serde_json::json!({ "script": table }), table })
 }
 
 fn run(arguments: &Arguments) -> anyhow::Result<()> {
     let Outcome { table, json } = match &arguments.command {
         Command::Demo => demo::run(),
+        Command::Info(arguments) => info::run(arguments),
         Command::Certify(arguments) => certify::run(arguments),
         Command::Scan(arguments) => scan::run(arguments),
         Command::Attack(arguments) => attack::run(arguments),
@@ -76,6 +119,7 @@ fn run(arguments: &Arguments) -> anyhow::Result<()> {
         Command::Simulate(arguments) => simulate::run(arguments),
         Command::Accumulate(arguments) => shards::accumulate(arguments),
         Command::Merge(arguments) => shards::merge(arguments),
+        Command::Completions { shell } => completions(*shell),
     }?;
     let text = if arguments.json { json.to_string() } else { table };
     match writeln!(io::stdout().lock(), "{text}") {
@@ -87,9 +131,9 @@ fn run(arguments: &Arguments) -> anyhow::Result<()> {
 }
 
 fn main() -> ExitCode {
-    let Err(error) = run(&Arguments::parse()) else { return ExitCode::SUCCESS };
+    let Err(error) = run(&parse()) else { return ExitCode::SUCCESS };
     if let Some(usage) = error.downcast_ref::<Usage>() {
-        Arguments::command().error(clap::error::ErrorKind::ArgumentConflict, usage).exit();
+        Arguments::command().error(ErrorKind::ArgumentConflict, usage).exit();
     }
     text::remark(&format!("error: {error:#}"));
     ExitCode::FAILURE

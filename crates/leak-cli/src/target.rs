@@ -1,17 +1,16 @@
 //! The intermediate value of AES that labels are derived from, and the texts and keys that it needs.
 
-use std::path::Path;
-
 use anyhow::{Result, ensure};
 use clap::{Args, ValueEnum};
-use leak_io::{Array, File};
+use leak_io::Array;
 use leak_metrics::Label;
 use leak_sim::Target;
 use leak_sim::aes::Block;
 
 use crate::commands::Usage;
-use crate::input::{Place, check_count};
-use crate::lists::Indices;
+use crate::input::{Set, arrays};
+use crate::lists::{Indices, named};
+use crate::place::Place;
 
 #[derive(Args)]
 #[command(next_help_heading = "Labels")]
@@ -26,14 +25,14 @@ pub struct TargetArguments {
     #[arg(long, requires = "target")]
     pub model: Option<Model>,
     /// 16 bytes for each trace [default: the container's own]
-    #[arg(long, value_name = "FILE", requires = "target")]
-    plaintext: Option<Place>,
+    #[arg(long, value_name = "FILE", num_args = 1.., requires = "target")]
+    plaintext: Vec<Place>,
     /// 16 bytes for each trace [default: the container's own]
-    #[arg(long, value_name = "FILE", requires = "target")]
-    ciphertext: Option<Place>,
+    #[arg(long, value_name = "FILE", num_args = 1.., requires = "target")]
+    ciphertext: Vec<Place>,
     /// The cipher key: 32 hex digits, or a file with one key or one for each trace [default: the container's own]
-    #[arg(long, value_name = "HEX|FILE", requires = "target")]
-    key: Option<Place>,
+    #[arg(long, value_name = "HEX|FILE", num_args = 1.., requires = "target")]
+    key: Vec<Place>,
 }
 
 #[derive(Clone, Copy, PartialEq, ValueEnum)]
@@ -61,9 +60,9 @@ impl Model {
 
 /// Where the texts and the keys are, if not beside the traces; and how those options' names begin.
 pub struct Metadata<'a> {
-    pub plaintext: Option<&'a Place>,
-    pub ciphertext: Option<&'a Place>,
-    pub key: Option<&'a Place>,
+    pub plaintext: &'a [Place],
+    pub ciphertext: &'a [Place],
+    pub key: &'a [Place],
     pub prefix: &'static str,
 }
 
@@ -76,21 +75,27 @@ pub struct Campaign {
     round_keys: Vec<Block>,
 }
 
-const PLAINTEXT: &[&str] = &["plaintext", "plaintexts", "plain", "textin"];
-const CIPHERTEXT: &[&str] = &["ciphertext", "ciphertexts", "cipher", "textout"];
-const KEY: &[&str] = &["key", "keys"];
+const PLAINTEXT: &[&str] = &["plaintext", "plaintexts", "plain", "textin", "textin_array"];
+const CIPHERTEXT: &[&str] = &["ciphertext", "ciphertexts", "cipher", "textout", "textout_array"];
+const KEY: &[&str] = &["key", "keys", "keylist", "knownkey"];
 
 impl TargetArguments {
     pub fn is_given(&self) -> bool {
         self.target.is_some()
     }
 
-    /// The files that are read.
-    pub fn paths(&self) -> impl Iterator<Item = &Path> {
+    /// Where the texts and the keys are.
+    pub fn places(&self) -> [&[Place]; 3] {
         [&self.plaintext, &self.ciphertext, &self.key]
-            .into_iter()
-            .flatten()
-            .map(|place| place.path.as_path())
+    }
+
+    /// What the labels are of, in words.
+    pub fn describe(&self) -> String {
+        let name = self.target.and_then(|name| name.to_possible_value()).unwrap_or_default();
+        let model = self
+            .model
+            .map_or("", |model| if model == Model::Hw { ", Hamming weight" } else { ", value" });
+        format!("{}, {}{model}", name.get_name(), named("byte", self.bytes().unwrap_or_default()))
     }
 
     pub fn bytes(&self) -> Result<&[usize]> {
@@ -99,13 +104,12 @@ impl TargetArguments {
         Ok(bytes)
     }
 
-    pub fn read(&self, file: &File, traces: &Array) -> Result<Campaign> {
-        let [plaintext, ciphertext, key] =
-            [&self.plaintext, &self.ciphertext, &self.key].map(Option::as_ref);
-        self.read_from(&Metadata { plaintext, ciphertext, key, prefix: "" }, file, traces)
+    pub fn read(&self, traces: &Set) -> Result<Campaign> {
+        let [plaintext, ciphertext, key] = self.places();
+        self.read_from(&Metadata { plaintext, ciphertext, key, prefix: "" }, traces)
     }
 
-    pub fn read_from(&self, given: &Metadata<'_>, file: &File, traces: &Array) -> Result<Campaign> {
+    pub fn read_from(&self, given: &Metadata<'_>, traces: &Set) -> Result<Campaign> {
         let (target, usual_model, text, text_names) = match self.target {
             Some(TargetName::AesXor) => {
                 (Target::AddRoundKey, Model::Id, given.plaintext, PLAINTEXT)
@@ -120,28 +124,31 @@ impl TargetArguments {
                 ));
             }
         };
-        let find = |place: Option<&Place>, names: &[&str]| match place {
-            Some(place) => Ok(place.open(names)?.1),
-            None => Ok::<_, anyhow::Error>(file.beside(traces, names).ok_or_else(|| {
+        let find = |places: &[Place], names: &[&str]| match places {
+            [] => Ok(traces.beside(names).ok_or_else(|| {
                 Usage::error(format!(
-                    "{traces} has no {0} of its own: give --{1}{0}",
-                    names[0], given.prefix
+                    "{} has no {1} of its own: give --{2}{1}",
+                    traces.array, names[0], given.prefix
                 ))
             })??),
+            _ => arrays(places, names),
         };
-        let array = find(text, text_names)?;
-        let texts = array.blocks()?;
-        check_count(&array, texts.len(), "rows", traces)?;
-        let keys = match given.key.filter(|key| !key.path.exists()) {
-            Some(typed) => vec![parse_key(&typed.path.to_string_lossy(), given.prefix)?],
-            None => {
-                let array = find(given.key, KEY)?;
-                let keys = array.blocks()?;
-                if keys.len() != 1 {
-                    check_count(&array, keys.len(), "keys", traces)?;
-                }
-                keys
+        let texts = traces.for_each_trace(&find(text, text_names)?, "rows", |array, _| {
+            let texts = array.blocks()?;
+            let found = texts.len();
+            Ok((texts, found))
+        })?;
+        let keys = match given.key {
+            [typed] if !crate::place::files(given.key)[0].path.exists() => {
+                let wrong = || {
+                    Usage::error(format!(
+                        "--{}key is neither 32 hex digits nor a file",
+                        given.prefix
+                    ))
+                };
+                vec![parse_key(&typed.path.to_string_lossy()).ok_or_else(wrong)?]
             }
+            _ => read_keys(&find(given.key, KEY)?, traces)?,
         };
         // The key schedule runs once for each stretch of equal keys.
         let stretches = keys.chunk_by(|a, b| a == b);
@@ -170,8 +177,22 @@ impl Campaign {
     }
 }
 
-fn parse_key(text: &str, prefix: &str) -> Result<Block> {
+/// One key for all traces, or one for each. A file with a single key gives it to its own traces.
+fn read_keys(arrays: &[Array], traces: &Set) -> Result<Vec<Block>> {
+    if let [only] = arrays
+        && let [key] = only.blocks()?[..]
+    {
+        return Ok(vec![key]);
+    }
+    traces.for_each_trace(arrays, "keys", |array, due| {
+        let keys = array.blocks()?;
+        let keys = if keys.len() == 1 { keys.repeat(due) } else { keys };
+        let found = keys.len();
+        Ok((keys, found))
+    })
+}
+
+pub fn parse_key(text: &str) -> Option<Block> {
     let digits: String = text.trim().trim_start_matches("0x").split([' ', ':']).collect();
-    hex::FromHex::from_hex(digits)
-        .map_err(|_| Usage::error(format!("--{prefix}key is neither 32 hex digits nor a file")))
+    hex::FromHex::from_hex(digits).ok()
 }

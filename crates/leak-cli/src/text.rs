@@ -24,10 +24,20 @@ pub fn figure(value: f64) -> String {
 
 /// A count and its noun, such as "20,000 traces".
 pub fn counted(count: u64, noun: &str) -> String {
+    format!("{} {}", indicatif::HumanCount(count), noun_for(count, noun))
+}
+
+/// The noun in the singular or the plural.
+pub fn noun_for(count: u64, noun: &str) -> String {
     let ending = match (count, noun.ends_with('s')) {
         (1, _) => "",
         (_, true) => "es",
         (_, false) => "s",
     };
-    format!("{} {noun}{ending}", indicatif::HumanCount(count))
+    format!("{noun}{ending}")
+}
+
+/// Text from a file, with nothing in it that a terminal would obey.
+pub fn printable(text: &str) -> String {
+    text.replace(|c: char| c.is_control(), "\u{fffd}")
 }

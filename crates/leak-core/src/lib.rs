@@ -8,6 +8,8 @@ extern crate std;
 
 pub mod cholesky;
 mod error;
+#[cfg(any(feature = "ndarray", feature = "nalgebra"))]
+mod interop;
 pub mod math;
 mod noise;
 pub mod parallel;

@@ -95,6 +95,12 @@ impl<'a, T: Sample> Traces<'a, T> {
         (self.stride == self.samples).then_some(self.values)
     }
 
+    /// The values from the first row to the last, and the distance between rows.
+    #[cfg(feature = "ndarray")]
+    pub(crate) fn strided(&self) -> (&'a [T], usize) {
+        (self.values, self.stride)
+    }
+
     /// The traces in `range`, cut to those that exist.
     #[must_use]
     pub fn rows(&self, range: Range<usize>) -> Self {

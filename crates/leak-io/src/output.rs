@@ -56,7 +56,11 @@ pub struct NpyWriter<T> {
 impl<T: AutoSerialize + Pod> NpyWriter<T> {
     /// Starts an array of this `shape`.
     pub fn create(path: impl AsRef<Path>, shape: &[u64]) -> Result<Self> {
-        let mut output = Output::create(path)?;
+        Self::new(Output::create(path)?, shape)
+    }
+
+    /// The same, in an output that is still empty.
+    pub fn new(mut output: Output, shape: &[u64]) -> Result<Self> {
         let options = WriteOptions::new_header_only().dtype(T::default_dtype()).shape(shape);
         options.writer(&mut output.file).write_header_only().map_err(Error::at(&output.path))?;
         let missing = shape.iter().fold(1i128, |values, &len| values.saturating_mul(len.into()));

@@ -14,6 +14,8 @@ mod convergence;
 mod cross_validation;
 #[cfg(feature = "alloc")]
 mod deal;
+#[cfg(feature = "alloc")]
+mod diagnostics;
 mod exhaustive;
 mod folds;
 mod gaussian;
@@ -44,6 +46,7 @@ pub use {
     },
     convergence::{ConvergencePoint, convergence},
     cross_validation::{cross_validate, cross_validate_histograms},
+    diagnostics::{Diagnostics, diagnose},
     leak_metrics::{JobError, Monitor, Source, perceived_information},
     template::Rank,
 };

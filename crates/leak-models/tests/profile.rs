@@ -52,6 +52,7 @@ fn the_stand_ins_leak_as_much_as_they_say() {
         set.fill(4, 77, &mut later, &mut [[0; 16]]).unwrap();
         assert_eq!(later, traces.row(77));
         let labels: Vec<Label> = texts.iter().map(|text| set.label(text)).collect();
+        assert!((3130..3430).contains(&labels.iter().filter(|&&label| label == 4).count()));
         let found =
             leak_metrics::scan(&traces, &labels, leak_metrics::Metric::Snr, Monitor::default());
         let best = found.unwrap().into_iter().fold(0.0, f64::max);

@@ -9,7 +9,7 @@ use crate::aes::Block;
 /// copies of them.
 ///
 /// A trace is a row of clock cycles. Each draws a pulse as high as the Hamming weight of the data
-/// that it moves, under correlated Gaussian noise. Most move random data; a few move byte 0 of the
+/// that it moves, under correlated Gaussian noise. Most move random data; a few move one byte of the
 /// [`target`](Self::target). Values are the codes of an 8-bit ADC, from 0.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 #[non_exhaustive]
@@ -63,14 +63,24 @@ impl StandIn {
         self.device().cycles * self.device().cycle_len
     }
 
-    /// What leaks, by the Hamming weight of its byte 0.
+    /// What leaks, by the Hamming weight of one [`byte`](Self::byte).
     pub const fn target(self) -> Target {
         if matches!(self, Self::Hardware) { Target::LastRoundFlips } else { Target::Sbox }
     }
 
+    /// The byte that leaks. In the last round it is one that ShiftRows moves, so that its distance is binomial.
+    pub const fn byte(self) -> usize {
+        if matches!(self, Self::Hardware) { 11 } else { 0 }
+    }
+
+    /// The byte of the round key that an attack looks for.
+    pub fn key_byte(self) -> u8 {
+        self.target().round_key(&Self::KEY)[self.byte()]
+    }
+
     /// That Hamming weight, for one trace's text.
     pub fn label(self, text: &Block) -> Label {
-        self.weight(text, self.target().round_key(&Self::KEY)[0]) as Label
+        self.weight(text, self.key_byte()) as Label
     }
 
     /// Fills `traces` from row `first` on, and `texts` with the plaintext of each or, where the
@@ -85,7 +95,7 @@ impl StandIn {
         let fits = T::LIMITS.is_none_or(|[_, greatest]| greatest.code() >= 255);
         Error::check_setting(fits, "a stand-in's samples", "hold codes up to 255")?;
         Error::check_shape("values", texts.len().saturating_mul(self.samples()), traces.len())?;
-        let (device, key) = (self.device(), self.target().round_key(&Self::KEY)[0]);
+        let (device, key) = (self.device(), self.key_byte());
         let work = traces.len().saturating_mul(16);
         let rows = traces.chunks_exact_mut(self.samples()).zip(texts).enumerate();
         parallel::for_each(work, rows, |(row, (trace, text))| {
@@ -97,7 +107,7 @@ impl StandIn {
     }
 
     fn weight(self, text: &Block, key: u8) -> u32 {
-        self.target().value(text, 0, key).count_ones()
+        self.target().value(text, self.byte(), key).count_ones()
     }
 
     const fn device(self) -> Device {

@@ -29,16 +29,8 @@ impl Campaign {
         let mut texts = vec![[0; 16]; profiling + attack];
         let mut values = vec![0; texts.len() * set.samples()];
         set.fill(1, 0, &mut values, &mut texts)?;
-        let (target, key) = (set.target(), set.target().round_key(&StandIn::KEY)[0]);
-        Ok(Self {
-            name: set.name(),
-            key,
-            values,
-            texts,
-            target,
-            byte: 0,
-            first_attacked: profiling,
-        })
+        let (target, byte, key) = (set.target(), set.byte(), set.key_byte());
+        Ok(Self { name: set.name(), key, values, texts, target, byte, first_attacked: profiling })
     }
 
     /// Byte 9 of the last round; at most half of the traces are attacked.

@@ -16,6 +16,8 @@ pub enum Remedy {
     Oversample,
     Smote,
     SmoteEnn,
+    /// ENN leaves the classes uneven again; this divides their shares out.
+    SmoteEnnCorrected,
     CrossEntropyRatio,
     FocalRatio,
 }
@@ -53,8 +55,18 @@ impl Remedy {
             Self::Oversample => "oversampling",
             Self::Smote => "SMOTE",
             Self::SmoteEnn => "SMOTE+ENN",
+            Self::SmoteEnnCorrected => "SMOTE+ENN, corrected",
             Self::CrossEntropyRatio => "CER loss",
             Self::FocalRatio => "FLR loss",
+        }
+    }
+
+    /// The same classifier with prior correction, where its prior is not uniform.
+    pub fn corrected(self) -> Option<Self> {
+        match self {
+            Self::None => Some(Self::PriorCorrection),
+            Self::SmoteEnn => Some(Self::SmoteEnnCorrected),
+            _ => None,
         }
     }
 

@@ -13,7 +13,7 @@ use crate::remedy::Remedy;
 use crate::trial::{METRICS, Trial};
 
 /// In the order of the remedies.
-const COLOURS: [RGBColor; 9] = [
+const COLOURS: [RGBColor; 10] = [
     RGBColor(120, 120, 120),
     EXACT,
     SKY,
@@ -21,6 +21,7 @@ const COLOURS: [RGBColor; 9] = [
     BLUE,
     ORANGE,
     RGBColor(136, 34, 34),
+    RGBColor(240, 150, 160),
     GREEN,
     PURPLE,
 ];
@@ -56,6 +57,9 @@ fn curves(trials: &[Trial], path: &Path) -> Result<()> {
     let end = scores()
         .map(|scores| scores.needed.map_or(f64::MAX, |n| 2.0 * n as f64))
         .fold(10.0, f64::max);
+    let top = scores()
+        .flat_map(|scores| &scores.curve)
+        .fold(1.0, |top: f64, point| top.max(1.05 * point.1));
     let curve = |trial: &Trial| {
         let points = trial.outcome.as_ref().map_or(&[][..], |scores| &scores.curve);
         let points = points.iter().copied().take_while(|point| point.0 <= end).collect();
@@ -63,8 +67,8 @@ fn curves(trials: &[Trial], path: &Path) -> Result<()> {
     };
     let panel = |cell: &[Trial]| Panel {
         title: format!("{}, {} profiling traces", cell[0].learner.name(), cell[0].size),
-        x: ("attack traces", Scale::Log),
-        y: (0.0, 256.0, Scale::Linear),
+        x: ("attack traces", if end < 100.0 { Scale::Linear } else { Scale::Log }),
+        y: (0.0, top, Scale::Linear),
         // The thin line of prior correction goes on top.
         curves: cell.iter().rev().map(curve).collect(),
     };

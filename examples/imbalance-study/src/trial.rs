@@ -47,7 +47,7 @@ pub const METRICS: [&str; 11] = [
     "PI",
 ];
 
-/// The classifier without a remedy is judged twice: as it is, and with prior correction.
+/// A classifier with an uneven prior is judged twice: as it is, and with prior correction.
 pub fn run(
     campaign: &Campaign,
     size: usize,
@@ -55,8 +55,7 @@ pub fn run(
     learner: Learner,
     remedy: Remedy,
 ) -> Result<Vec<Trial>> {
-    let remedies =
-        [remedy].into_iter().chain((remedy == Remedy::None).then_some(Remedy::PriorCorrection));
+    let remedies = [remedy].into_iter().chain(remedy.corrected());
     let trial =
         |remedy, outcome| Trial { data: campaign.name.into(), size, learner, remedy, outcome };
     let skipped =
@@ -82,7 +81,7 @@ fn judge(
     // As in the paper, keys are otherwise ranked by the outputs as they are.
     let trained = lesson.prior();
     let flat = trained.map(|share| f64::from(share > 0.0));
-    let model = Posteriors::new(if remedy == Remedy::PriorCorrection { &trained } else { &flat })?;
+    let model = Posteriors::new(if Remedy::TRAINED.contains(&remedy) { &flat } else { &trained })?;
     let target = KeyTarget {
         guesses: 256,
         key_of: |_| campaign.key.into(),

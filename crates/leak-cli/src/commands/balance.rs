@@ -14,10 +14,11 @@ use npyz::AutoSerialize;
 use serde_json::json;
 
 use super::{Outcome, Usage};
-use crate::input::{Place, blame};
+use crate::input::{Set, blame};
 use crate::labels::{LabelArguments, Labels};
-use crate::lists::{Indices, one_of, show};
+use crate::lists::{Indices, named, one_of};
 use crate::output::check_is_no_input;
+use crate::place::Place;
 use crate::progress::with_bar;
 use crate::text::{counted, remark};
 
@@ -26,8 +27,9 @@ const MOST_CLASSES_SHOWN: usize = 32;
 
 #[derive(Args)]
 pub struct Arguments {
-    /// A file with one training trace in each row, or FILE:name for an array in a container
-    traces: Place,
+    /// Files with one trace in each row; FILE:name picks an array, and FILE:i16x500 reads raw values
+    #[arg(required = true)]
+    traces: Vec<Place>,
     /// Drop rows, repeat rows, interpolate new ones, clean by neighbours, or the last two in turn
     #[arg(long, value_name = "NAME", value_parser = one_of(Method::ALL, Method::name))]
     method: Method,
@@ -104,12 +106,10 @@ pub fn run(arguments: &Arguments) -> Result<Outcome> {
         arguments.counts.is_empty() || arguments.method != Method::Enn,
         Usage("enn takes no --counts".into())
     );
-    for name in FILES {
-        let inputs = arguments.labels.paths().chain([arguments.traces.path.as_path()]);
-        check_is_no_input(&arguments.out.join(name), inputs)?;
-    }
-    let (file, traces) = arguments.traces.open(&["traces"])?;
-    let labels = arguments.labels.read_one(&file, &traces)?;
+    let inputs = arguments.labels.inputs(&arguments.traces);
+    FILES.iter().try_for_each(|name| check_is_no_input(&arguments.out.join(name), &inputs))?;
+    let set = Set::traces(&arguments.traces)?;
+    let (traces, labels) = (&set.array, arguments.labels.read_one(&set)?);
     let counts = match arguments.counts[..] {
         [count] => vec![count; labels.span()],
         _ => arguments.counts.clone(),
@@ -118,16 +118,14 @@ pub fn run(arguments: &Arguments) -> Result<Outcome> {
         counts.is_empty() || counts.len() == labels.span(),
         Usage(format!("--counts has {} numbers for {} classes", counts.len(), labels.span()))
     );
-    let samples = arguments.samples.as_ref().map(|samples| &samples.0[..]);
-    let chosen = Subset::new(&traces, samples).with_context(|| traces.to_string())?;
-    let batch = chosen.read(0..chosen.traces(), 0..chosen.samples()).map_err(blame(&traces))?;
-    let number =
-        file.entries().iter().find(|entry| entry.name == traces.name()).map(|entry| entry.number);
+    let samples = arguments.samples.as_deref();
+    let chosen = Subset::new(traces, samples).with_context(|| traces.to_string())?;
+    let batch = chosen.read(0..chosen.traces(), 0..chosen.samples()).map_err(blame(traces))?;
     let mut classes = with_traces!(&batch, values => {
         let plan = with_bar(|monitor| arguments.balancer(&counts).plan(values, &labels.values, monitor))
-            .map_err(|error| blame(&traces)(chosen.relocate(error)))?;
+            .map_err(|error| blame(traces)(chosen.relocate(error)))?;
         std::fs::create_dir_all(&arguments.out).with_context(|| arguments.out.display().to_string())?;
-        Writing { arguments, values, labels: &labels, origins: &plan.origins }.in_type(number)?;
+        Writing { arguments, values, labels: &labels, origins: &plan.origins }.in_type(traces.number())?;
         plan.classes
     });
     classes.resize(labels.span(), ClassReport::default());
@@ -143,14 +141,14 @@ struct Writing<'a, T> {
 
 impl<T: Sample + AutoSerialize + Pod> Writing<'_, T> {
     /// Types that were read as a wider float are narrowed again.
-    fn in_type(&self, number: Option<Number>) -> Result<()> {
+    fn in_type(&self, number: Number) -> Result<()> {
         let whole = |value: T| value.widen().round_ties_even();
         match number {
-            Some(Number::Unsigned(4)) => self.write(|value| whole(value) as u32),
-            Some(Number::Unsigned(8)) => self.write(|value| whole(value) as u64),
-            Some(Number::Signed(4)) => self.write(|value| whole(value) as i32),
-            Some(Number::Signed(8)) => self.write(|value| whole(value) as i64),
-            Some(Number::Float(2)) => self.write(|value| f16::from_f64(value.widen())),
+            Number::Unsigned(4) => self.write(|value| whole(value) as u32),
+            Number::Unsigned(8) => self.write(|value| whole(value) as u64),
+            Number::Signed(4) => self.write(|value| whole(value) as i32),
+            Number::Signed(8) => self.write(|value| whole(value) as i64),
+            Number::Float(2) => self.write(|value| f16::from_f64(value.widen())),
             _ => self.write(|value| value),
         }
     }
@@ -191,7 +189,7 @@ fn outcome(arguments: &Arguments, labels: &Labels, classes: &[ClassReport]) -> O
             .map(|(&name, _)| name)
             .collect();
         if !found.is_empty() {
-            remark(&format!("note: {fate}: class {}", show(&found)));
+            remark(&format!("note: {fate}: {}", named("class", &found)));
         }
         json[key] = json!(found);
     };

@@ -4,7 +4,7 @@ pub mod attack;
 pub mod balance;
 pub mod certify;
 pub mod demo;
-mod explain;
+pub mod info;
 pub mod scan;
 pub mod shards;
 pub mod simulate;

@@ -10,17 +10,19 @@ use leak_metrics::{Error, JobError, Save, Shape, State, StateSettings};
 use serde_json::json;
 
 use super::{Outcome, Usage};
-use crate::input::{Place, blame, load_state};
+use crate::input::{Set, blame, load_state};
 use crate::labels::{Kind, LabelArguments};
 use crate::lists::{Indices, range};
-use crate::output::check_is_no_input;
+use crate::output::create;
+use crate::place::Place;
 use crate::progress::with_bar;
 use crate::text::counted;
 
 #[derive(Args)]
 pub struct Accumulate {
-    /// A file with one trace in each row, or FILE:name for an array in a container
-    traces: Place,
+    /// Files with one trace in each row; FILE:name picks an array, and FILE:i16x500 reads raw values
+    #[arg(required = true)]
+    traces: Vec<Place>,
     /// The rows of this shard [default: all]
     #[arg(long, value_name = "A..B", value_parser = range::<usize>)]
     rows: Option<Range<usize>>,
@@ -51,21 +53,19 @@ pub struct Merge {
 }
 
 pub fn accumulate(arguments: &Accumulate) -> Result<Outcome> {
-    let output =
-        create(&arguments.out, arguments.labels.paths().chain([arguments.traces.path.as_path()]))?;
-    let (file, traces) = arguments.traces.open(&["traces"])?;
-    let labels = arguments.labels.read_one(&file, &traces)?;
+    let output = create(&arguments.out, &arguments.labels.inputs(&arguments.traces))?;
+    let set = Set::traces(&arguments.traces)?;
+    let (traces, labels) = (&set.array, arguments.labels.read_one(&set)?);
     ensure!(
         !matches!(labels.kind, Kind::Ranks { .. }),
         "{traces}: a state needs labels from 0 to 65535, so that all shards agree on them"
     );
     let classes = labels.span();
-    let (rows, samples) =
-        (arguments.rows.clone(), arguments.samples.as_ref().map(|samples| &samples.0[..]));
+    let (rows, samples) = (arguments.rows.clone(), arguments.samples.as_deref());
     let bins = arguments.range.clone().zip(arguments.bins.map(|bins| bins as usize));
     let state = with_bar(|monitor| {
         State::accumulate(
-            &traces,
+            traces,
             &labels.values,
             classes,
             &StateSettings { rows, samples, bins, monitor },
@@ -78,13 +78,13 @@ pub fn accumulate(arguments: &Accumulate) -> Result<Outcome> {
         JobError::Input(error @ Error::Limit { .. }) => anyhow::anyhow!(
             "{traces}: {error}; choose fewer with --samples, or with --range and --bins"
         ),
-        other => blame(&traces)(other),
+        other => blame(traces)(other),
     })?;
     write(&state, output, &arguments.out)
 }
 
 pub fn merge(arguments: &Merge) -> Result<Outcome> {
-    let output = create(&arguments.out, arguments.states.iter().map(PathBuf::as_path))?;
+    let output = create(&arguments.out, &arguments.states)?;
     let state = with_bar(|monitor| {
         let mut state = load_state(&arguments.states[0])?;
         for (done, path) in arguments.states.iter().enumerate().skip(1) {
@@ -98,27 +98,26 @@ pub fn merge(arguments: &Merge) -> Result<Outcome> {
     write(&state, output, &arguments.out)
 }
 
-/// Starts the output before the work, so that a bad path is reported at once.
-fn create<'a>(path: &Path, inputs: impl Iterator<Item = &'a Path>) -> Result<Output> {
-    check_is_no_input(path, inputs)?;
-    Ok(Output::create(path)?)
+pub fn contents(state: &State) -> String {
+    let Shape { classes, samples, bins } = state.histograms().shape();
+    let counts = [
+        (state.traces(), "trace"),
+        (classes as u64, "class"),
+        (samples as u64, "sample"),
+        (bins as u64, "bin"),
+    ];
+    counts.map(|(count, noun)| counted(count, noun)).join(", ")
 }
 
 fn write(state: &State, mut output: Output, path: &Path) -> Result<Outcome> {
     let (bytes, Shape { classes, samples, bins }) = (state.to_bytes(), state.histograms().shape());
     output.write(&bytes)?;
     output.finish()?;
-    let contents = [
-        (state.traces(), "trace"),
-        (classes as u64, "class"),
-        (samples as u64, "sample"),
-        (bins as u64, "bin"),
-        (bytes.len() as u64, "byte"),
-    ];
     let table = format!(
-        "Wrote {}: {}.",
+        "Wrote {}: {}, {}.",
         path.display(),
-        contents.map(|(count, noun)| counted(count, noun)).join(", ")
+        contents(state),
+        counted(bytes.len() as u64, "byte")
     );
     Ok(Outcome {
         table,

@@ -2,10 +2,13 @@
 
 mod attack;
 mod bad_input;
+mod files;
 mod real_traces;
+mod report;
 mod shards;
 mod simulated;
 
+use std::io::Write;
 use std::process::{Command, Output};
 
 use leak_io::NpyWriter;
@@ -73,4 +76,12 @@ impl Folder {
 
 fn number(value: &Value) -> f64 {
     value.as_f64().unwrap_or_else(|| panic!("{value} is no number"))
+}
+
+/// Says that a test is skipped, or fails if `LEAK_REQUIRE_DATA` is set.
+fn skip<T>(needs: &str) -> Option<T> {
+    assert!(std::env::var_os("LEAK_REQUIRE_DATA").is_none(), "{needs} is missing");
+    // Past the harness, which hides what passing tests print.
+    std::io::stderr().write_all(format!("skipped: a test needs {needs}\n").as_bytes()).unwrap();
+    None
 }

@@ -3,12 +3,10 @@
 //! They lie in `../shared/data` beside the checkout. Without them these tests say that they are
 //! skipped, or fail if `LEAK_REQUIRE_DATA` is set.
 
-use std::io::Write;
-
 use approx::assert_abs_diff_eq;
 use serde_json::json;
 
-use crate::{Folder, number};
+use crate::{Folder, number, skip};
 
 /// A folder with copies of these data files under their last names.
 fn with_data(names: &[&str]) -> Option<Folder> {
@@ -17,11 +15,7 @@ fn with_data(names: &[&str]) -> Option<Folder> {
         Folder::new(),
     );
     if !data.is_dir() {
-        assert!(std::env::var_os("LEAK_REQUIRE_DATA").is_none(), "../shared/data is missing");
-        // Past the harness, which hides what passing tests print.
-        let line = format!("skipped: a test needs ../shared/data/{}\n", names[0]);
-        std::io::stderr().write_all(line.as_bytes()).unwrap();
-        return None;
+        return skip(&format!("../shared/data/{}", names[0]));
     }
     for name in names {
         std::fs::copy(data.join(name), folder.path(name.rsplit('/').next().unwrap())).unwrap();
@@ -121,4 +115,49 @@ fn the_attack_on_dpa_contest_v2_finds_the_key() {
     let first =
         result["bytes"].as_array().unwrap().iter().filter(|byte| byte["rank"] == json!(1.0));
     assert!(first.count() >= 15);
+}
+
+#[test]
+fn the_same_traces_give_the_same_scan_in_every_format() {
+    let files = [
+        "bigendian_i2.npy",
+        "deflated.npz",
+        "fortran_f4.npy",
+        "half_f2.npy",
+        "header_v2.npy",
+        "stored.npz",
+        "v2_params_i16.trs",
+        "v5_compressed.mat",
+    ];
+    let mut paths = files.map(|name| format!("formats/same-traces/{name}")).to_vec();
+    paths.extend(
+        [
+            "chipwhisperer/traces.npy",
+            "chipwhisperer/textins.npy",
+            "formats/same-traces/ascad_layout.h5",
+        ]
+        .map(String::from),
+    );
+    let Some(folder) = with_data(&paths.iter().map(String::as_str).collect::<Vec<_>>()) else {
+        return;
+    };
+    let target = "--metric correlation --target aes-sbox --model hw --byte 0";
+    let given =
+        format!("{target} --plaintext textins.npy --key {}", hex::encode("H4ck3rm4n-l33t42"));
+    let scan = |input: String| {
+        folder.json(&format!("scan {input}"))["values"]
+            .as_array()
+            .unwrap()
+            .iter()
+            .map(number)
+            .collect::<Vec<_>>()
+    };
+    let expected = scan(format!("traces.npy --samples 1300..1400 {given}"));
+    assert_abs_diff_eq!(expected[17], -0.904553, epsilon = 1e-6);
+    for input in files.iter().map(|file| format!("{file} {given}")).chain([format!(
+        "ascad_layout.h5:Profiling_traces/traces ascad_layout.h5:Attack_traces/traces {target}"
+    )]) {
+        assert_abs_diff_eq!(scan(input)[..], expected[..], epsilon = 1e-12);
+    }
+    folder.refuses(1, &format!("scan ascad_layout.h5 {target}"), "Attack_traces/traces");
 }

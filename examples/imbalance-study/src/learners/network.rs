@@ -31,7 +31,8 @@ pub enum Design {
 }
 
 /// The weights and the biases of each layer in turn.
-fn initial(design: Design, inputs: usize, rng: &mut Generator) -> Result<Vec<Var>> {
+fn initial(design: Design, lesson: &Lesson<'_>, rng: &mut Generator) -> Result<Vec<Var>> {
+    let (inputs, prior) = (lesson.set.rows.ncols(), lesson.prior());
     let layers = match design {
         Design::Linear => vec![(inputs, CLASSES)],
         Design::Mlp => vec![(inputs, 64), (64, 64), (64, CLASSES)],
@@ -39,11 +40,15 @@ fn initial(design: Design, inputs: usize, rng: &mut Generator) -> Result<Vec<Var
     };
     let (mut noise, mut parameters) = (Noise::default(), Vec::new());
     for (index, &(from, to)) in layers.iter().enumerate() {
-        // He's rule, but the last layer starts at equal outputs.
-        let deviation = if index + 1 == layers.len() { 0.0 } else { (2.0 / from as f64).sqrt() };
+        // He's rule; the last layer starts at what knowing nothing calls for: the prior or, under a ratio, equal outputs.
+        let is_last = index + 1 == layers.len();
+        let deviation = if is_last { 0.0 } else { (2.0 / from as f64).sqrt() };
+        let bias = |class: usize| {
+            if is_last && lesson.loss.is_none() { prior[class].max(0.01).ln() as f32 } else { 0.0 }
+        };
         let weights = (0..from * to).map(|_| (deviation * noise.draw(rng)) as f32).collect();
         parameters.push(Var::from_vec(weights, (from, to), &Device::Cpu)?);
-        parameters.push(Var::from_vec(vec![0f32; to], to, &Device::Cpu)?);
+        parameters.push(Var::from_vec((0..to).map(bias).collect(), to, &Device::Cpu)?);
     }
     Ok(parameters)
 }
@@ -91,7 +96,7 @@ fn loss(
 
 pub fn classify(design: Design, lesson: &Lesson<'_>, attack: &Array2<f32>) -> Result<Array2<f32>> {
     let (Lesson { set, validation, .. }, mut rng) = (lesson, Generator::seed_from_u64(0));
-    let variables = initial(design, set.rows.ncols(), &mut rng)?;
+    let variables = initial(design, lesson, &mut rng)?;
     let live: Vec<Tensor> = variables.iter().map(|variable| variable.as_tensor().clone()).collect();
     let mut adam = AdamW::new_lr(variables, LEARNING_RATE)?;
     let (len, validation_weights) = (set.labels.len(), lesson.validation_weights());

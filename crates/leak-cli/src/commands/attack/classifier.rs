@@ -8,24 +8,25 @@ use leak_metrics::{Confusion, Posteriors, Sample, divergence_from_prior};
 use super::Arguments;
 use super::result::{Attacked, Classifier};
 use crate::commands::Usage;
-use crate::input::{Place, blame, check_count};
+use crate::input::{Set, blame, check_count};
+use crate::place::Place;
 use crate::target::Model;
 
 /// How many bytes have each Hamming weight.
 const BINOMIAL: [f64; 9] = [1.0, 8.0, 28.0, 56.0, 70.0, 56.0, 28.0, 8.0, 1.0];
 
-pub fn run(arguments: &Arguments, outputs: &Place, prior: &Place) -> Result<Attacked> {
+pub fn run(arguments: &Arguments, prior: &Place) -> Result<Attacked> {
     let &[byte] = arguments.target.bytes()? else {
         bail!(Usage("--probabilities are those of one byte".into()));
     };
-    let (file, outputs) = outputs.open(&["probabilities", "predictions"])?;
-    let mut campaign = match &arguments.traces {
-        None => arguments.target.read(&file, &outputs)?,
-        Some(place) => {
-            let (file, traces) = place.open(&["traces"])?;
-            check_count(&outputs, outputs.traces(), "rows", &traces)?;
-            arguments.target.read(&file, &traces)?
-        }
+    let set = Set::open(&arguments.probabilities, &["probabilities", "predictions"])?;
+    let outputs = &set.array;
+    let mut campaign = if arguments.traces.is_empty() {
+        arguments.target.read(&set)?
+    } else {
+        let traces = Set::traces(&arguments.traces)?;
+        check_count(outputs, outputs.traces(), "rows", &traces.array)?;
+        arguments.target.read(&traces)?
     };
     let classes = outputs.samples();
     let mut models = [Model::Hw, Model::Id].into_iter();
@@ -42,11 +43,11 @@ pub fn run(arguments: &Arguments, outputs: &Place, prior: &Place) -> Result<Atta
     let weights = read_prior(prior, classes)?;
     let model =
         Posteriors::new(&weights).map_err(|error| Usage::error(format!("--prior: {error}")))?;
-    let attack = arguments.attack_with(&model, &outputs, 0, &campaign, byte)?;
+    let attack = arguments.attack_with(&model, outputs, 0, &campaign, byte)?;
 
     let rows = attack.curves.success_rate.len();
     let mut confusion = Confusion::new(classes)?;
-    let divergence = with_traces!(&outputs.read(0..rows, 0..classes).map_err(blame(&outputs))?, values => {
+    let divergence = with_traces!(&outputs.read(0..rows, 0..classes).map_err(blame(outputs))?, values => {
         confusion.record_probabilities(&campaign.labels(byte)[..rows], values)?;
         divergence_from_prior(values, &weights)?
     });
@@ -63,7 +64,7 @@ fn read_prior(place: &Place, classes: usize) -> Result<Vec<f64>> {
     let weights = match &*typed {
         "uniform" => vec![1.0; classes],
         "binomial" => BINOMIAL.to_vec(),
-        _ if place.path.exists() => numbers(&place.open(&["prior"])?.1, classes)?,
+        _ if place.path.exists() => numbers(&place.array(&place.file()?, &["prior"])?, classes)?,
         _ => {
             typed.split(',').map(|weight| weight.trim().parse()).collect::<Result<_, _>>().map_err(
                 |_| Usage::error("--prior is not binomial, uniform, a list of numbers or a file"),

@@ -1,4 +1,5 @@
 mod classifier;
+mod page;
 mod result;
 
 use std::ops::Range;
@@ -10,10 +11,12 @@ use leak_metrics::{Attack, Error, JobError, KeyTarget, Model, Orders, Subset, at
 use leak_models::profile;
 
 use self::result::Attacked;
-use super::{Outcome, Usage};
-use crate::input::{Place, blame};
-use crate::lists::{Indices, show};
+use super::Outcome;
+use crate::input::{Set, blame};
+use crate::lists::{Indices, named};
+use crate::place::{Place, paths};
 use crate::progress::with_bar;
+use crate::report::ReportArguments;
 use crate::target::{Campaign, Metadata, TargetArguments};
 use crate::text::remark;
 
@@ -21,9 +24,9 @@ use crate::text::remark;
 #[command(group(ArgGroup::new("model-from").args(["profile", "attack", "probabilities"]).required(true).multiple(true)))]
 #[command(mut_arg("target", |target| target.required(true)))]
 pub struct Arguments {
-    /// A file with one trace in each row, or FILE:name for an array in a container
+    /// Files with one trace in each row; FILE:name picks an array, and FILE:i16x500 reads raw values
     #[arg(required_unless_present = "probabilities")]
-    traces: Option<Place>,
+    traces: Vec<Place>,
     /// Fit the model to the first N traces, and attack the rest
     #[arg(long, value_name = "N", value_parser = clap::value_parser!(u32).range(2..))]
     profile: Option<u32>,
@@ -42,23 +45,25 @@ pub struct Arguments {
     /// The same seed gives the same orders
     #[arg(long, default_value_t = 0)]
     seed: u64,
+    #[command(flatten)]
+    report: ReportArguments,
 
     /// Attack these traces, and not the rest of TRACES
-    #[arg(long, value_name = "FILE", help_heading = "A second set")]
-    attack: Option<Place>,
+    #[arg(long, value_name = "FILE", num_args = 1.., help_heading = "A second set")]
+    attack: Vec<Place>,
     /// Their plaintexts [default: the container's own]
-    #[arg(long, value_name = "FILE", requires = "attack", help_heading = "A second set")]
-    attack_plaintext: Option<Place>,
+    #[arg(long, value_name = "FILE", num_args = 1.., requires = "attack", help_heading = "A second set")]
+    attack_plaintext: Vec<Place>,
     /// Their ciphertexts [default: the container's own]
-    #[arg(long, value_name = "FILE", requires = "attack", help_heading = "A second set")]
-    attack_ciphertext: Option<Place>,
+    #[arg(long, value_name = "FILE", num_args = 1.., requires = "attack", help_heading = "A second set")]
+    attack_ciphertext: Vec<Place>,
     /// Their cipher key [default: the container's own]
-    #[arg(long, value_name = "HEX|FILE", requires = "attack", help_heading = "A second set")]
-    attack_key: Option<Place>,
+    #[arg(long, value_name = "HEX|FILE", num_args = 1.., requires = "attack", help_heading = "A second set")]
+    attack_key: Vec<Place>,
 
     /// Its output, with a row of class probabilities for each attack trace; TRACES then only lends its texts and keys
-    #[arg(long, value_name = "FILE", requires = "prior", conflicts_with_all = ["profile", "samples", "attack"], help_heading = "Your own classifier")]
-    probabilities: Option<Place>,
+    #[arg(long, value_name = "FILE", num_args = 1.., requires = "prior", conflicts_with_all = ["profile", "samples", "attack"], help_heading = "Your own classifier")]
+    probabilities: Vec<Place>,
     /// The class shares that it was trained on: binomial, uniform (as after balancing), weights such as 1,8,28, or a file of them
     #[arg(long, requires = "probabilities", help_heading = "Your own classifier")]
     prior: Option<Place>,
@@ -68,45 +73,59 @@ pub struct Arguments {
 }
 
 pub fn run(arguments: &Arguments) -> Result<Outcome> {
-    let attacked = match (&arguments.probabilities, &arguments.prior, &arguments.traces) {
-        (Some(outputs), Some(prior), _) => vec![classifier::run(arguments, outputs, prior)?],
-        (_, _, Some(traces)) => with_templates(arguments, traces)?,
-        _ => return Err(Usage::error("give TRACES, or --probabilities and --prior")),
+    let own = [
+        &arguments.traces,
+        &arguments.probabilities,
+        &arguments.attack,
+        &arguments.attack_plaintext,
+        &arguments.attack_ciphertext,
+        &arguments.attack_key,
+    ];
+    let places = own.map(Vec::as_slice).into_iter().chain([arguments.prior.as_slice()]);
+    let inputs = paths(places.chain(arguments.target.places()));
+    let report = arguments.report.start(&inputs)?;
+    let attacked = match &arguments.prior {
+        Some(prior) => vec![classifier::run(arguments, prior)?],
+        None => with_templates(arguments)?,
     };
+    if let Some(report) = report {
+        let subject = format!("{}, on {}", inputs[0].display(), arguments.target.describe());
+        report.finish("Key recovery", &subject, &page::body(&attacked, &arguments.orders())?)?;
+    }
     Ok(result::outcome(&attacked, &arguments.orders()))
 }
 
-fn with_templates(arguments: &Arguments, place: &Place) -> Result<Vec<Attacked>> {
-    let (bytes, (file, traces)) = (arguments.target.bytes()?, place.open(&["traces"])?);
-    let campaign = arguments.target.read(&file, &traces)?;
+fn with_templates(arguments: &Arguments) -> Result<Vec<Attacked>> {
+    let (bytes, set) = (arguments.target.bytes()?, Set::traces(&arguments.traces)?);
+    let (traces, campaign) = (&set.array, arguments.target.read(&set)?);
     let profiling = arguments.profile.map_or(traces.traces(), |count| count as usize);
     ensure!(
-        profiling + usize::from(arguments.attack.is_none()) <= traces.traces(),
+        profiling + usize::from(arguments.attack.is_empty()) <= traces.traces(),
         "{traces}: there are {} traces, too few to profile with {profiling} and then attack",
         traces.traces()
     );
-    let second = arguments.attack.as_ref().map(|place| arguments.second_set(place)).transpose()?;
+    let second = (!arguments.attack.is_empty()).then(|| arguments.second_set()).transpose()?;
     let (victim, its_campaign, first) = second
         .as_ref()
-        .map_or((&traces, &campaign, profiling), |(array, campaign)| (array, campaign, 0));
+        .map_or((traces, &campaign, profiling), |(array, campaign)| (array, campaign, 0));
     ensure!(
         victim.samples() == traces.samples(),
         "{victim}: the traces have {} samples, and those of {traces} have {}",
         victim.samples(),
         traces.samples()
     );
-    let training = rows_of(&traces, 0..profiling)?;
-    let samples = arguments.samples.as_ref().map(|samples| &samples.0[..]);
+    let training = rows_of(traces, 0..profiling)?;
+    let samples = arguments.samples.as_deref();
     let attack_byte = |&byte: &usize| {
         let (labels, classes) = (campaign.labels(byte), campaign.model.classes());
         let model =
             with_bar(|monitor| profile(&training, &labels[..profiling], classes, samples, monitor))
-                .map_err(blame(&traces))?;
+                .map_err(blame(traces))?;
         let absent: Vec<_> = model.absent_classes().collect();
         if !absent.is_empty() {
             remark(&format!(
-                "note: byte {byte}: class {} has no profiling traces, and counts as their overall distribution",
-                show(&absent)
+                "note: byte {byte}: the profiling traces lack {}, for which their overall distribution stands in",
+                named("class", &absent)
             ));
         }
         let attack = arguments.attack_with(&model, victim, first, its_campaign, byte)?;
@@ -125,13 +144,14 @@ impl Arguments {
     }
 
     /// Its key is never taken to be that of the first set: a wrong key would look like a safe device.
-    fn second_set(&self, place: &Place) -> Result<(Array, Campaign)> {
-        let (file, traces) = place.open(&["traces"])?;
-        let [plaintext, ciphertext, key] =
-            [&self.attack_plaintext, &self.attack_ciphertext, &self.attack_key].map(Option::as_ref);
-        let metadata = Metadata { plaintext, ciphertext, key, prefix: "attack-" };
-        let campaign = self.target.read_from(&metadata, &file, &traces)?;
-        Ok((traces, campaign))
+    fn second_set(&self) -> Result<(Array, Campaign)> {
+        let set = Set::traces(&self.attack)?;
+        let (plaintext, ciphertext, key) =
+            (&self.attack_plaintext, &self.attack_ciphertext, &self.attack_key);
+        let campaign = self
+            .target
+            .read_from(&Metadata { plaintext, ciphertext, key, prefix: "attack-" }, &set)?;
+        Ok((set.array, campaign))
     }
 
     /// The rows of `array` from `first` on, up to the limit.

@@ -6,7 +6,8 @@ use serde_json::{Value, json};
 
 use crate::commands::Outcome;
 use crate::commands::certify::SUCCESS;
-use crate::lists::show;
+use crate::lists::named;
+use crate::section::Section;
 use crate::text::{counted, figure};
 
 pub struct Attacked {
@@ -22,24 +23,38 @@ pub struct Classifier {
     pub divergence: f64,
 }
 
-pub fn outcome(attacked: &[Attacked], orders: &Orders) -> Outcome {
+/// The columns of [`Attacked::summary`].
+pub const SUMMARY: [&str; 5] = ["byte", "rank", "90% success at", "PI, bits", "model"];
+
+pub fn heading(attacked: &[Attacked], orders: &Orders) -> String {
     let traces = counted(attacked[0].traces() as u64, "attack trace");
-    let heading = format!("{traces}, in {}", counted(orders.count.into(), "random order"));
+    format!("{traces}, in {}", counted(orders.count.into(), "random order"))
+}
+
+pub fn goal(orders: &Orders) -> String {
+    match orders.success_rank {
+        1 => "first".to_owned(),
+        most => format!("among the first {most}"),
+    }
+}
+
+pub fn outcome(attacked: &[Attacked], orders: &Orders) -> Outcome {
+    let heading = heading(attacked, orders);
     if let [one] = attacked {
-        let table = format!("Byte {}: {heading}\n\n{}", one.byte, one.table(orders));
+        let table = [
+            format!("Byte {}: {heading}", one.byte),
+            one.verdict(orders),
+            one.curves(),
+            one.facts().text(),
+        ]
+        .join("\n\n");
         return Outcome { table, json: one.json(orders) };
     }
-    let mut table = format!(
-        "{heading}\n\n{:>4}{:>8}{:>16}{:>12}  model",
-        "byte", "rank", "90% success at", "PI, bits"
-    );
-    for one in attacked {
-        let needed = one.needed().map_or("not reached".to_owned(), |traces| traces.to_string());
-        let pi = one.attack.perceived.map_or(f64::NAN, |pi| pi.bits);
-        let model = one.profile.as_ref().map(|(_, choice)| choice.family.to_string());
-        let (byte, rank, model) = (one.byte, one.attack.rank, model.unwrap_or_default());
-        table += &format!("\n{byte:>4}{rank:>8}{needed:>16}{:>12}  {model}", figure(pi));
-    }
+    let rows =
+        [SUMMARY.map(String::from)].into_iter().chain(attacked.iter().map(Attacked::summary));
+    let table = rows.fold(heading + "\n", |table, [byte, rank, needed, pi, model]| {
+        format!("{table}\n{byte:>4}{rank:>8}{needed:>16}{pi:>12}  {model}")
+    });
     let bytes: Vec<Value> = attacked.iter().map(|one| one.json(orders)).collect();
     Outcome { table, json: json!({ "bytes": bytes }) }
 }
@@ -53,57 +68,87 @@ impl Attacked {
         traces_to_reach(&self.attack.curves.success_rate, SUCCESS)
     }
 
-    fn table(&self, orders: &Orders) -> String {
-        let (Attack { rank, curves, perceived, .. }, traces) = (&self.attack, self.traces());
-        let goal = match orders.success_rank {
-            1 => "first".to_owned(),
-            most => format!("among the first {most}"),
-        };
-        let mut lines = vec![match self.needed() {
-            Some(needed) => format!(
-                "From {} on, the right key byte is {goal} in 90% of the attacks.",
-                counted(needed as u64, "trace")
-            ),
-            None => format!(
-                "With all the traces, the right key byte has rank {rank} of 256. That shows this model failing, and not that the device is safe."
-            ),
-        }];
-        if self.needed().is_some_and(|needed| 3 * needed > traces) {
-            lines.push(
-                "The orders share most of their traces by then, so that figure is rough.".into(),
+    pub fn summary(&self) -> [String; 5] {
+        [
+            self.byte.to_string(),
+            self.attack.rank.to_string(),
+            self.needed().map_or("not reached".to_owned(), |traces| traces.to_string()),
+            figure(self.attack.perceived.map_or(f64::NAN, |pi| pi.bits)),
+            self.profile.as_ref().map(|(_, choice)| choice.family.to_string()).unwrap_or_default(),
+        ]
+    }
+
+    pub fn verdict(&self, orders: &Orders) -> String {
+        let Some(needed) = self.needed() else {
+            return format!(
+                "With all the traces, the right key byte has rank {} of 256.\nThat shows this model failing, and not that the device is safe.",
+                self.attack.rank
             );
-        }
-        lines.push(format!("\n{:>10}{:>18}{:>14}", "traces", "guessing entropy", "success rate"));
-        let steps = (0..10).flat_map(|power| [1, 3].map(|step| step * 10usize.pow(power)));
+        };
+        let rough = if 3 * needed > self.traces() {
+            "\nThe orders share most of their traces by then, so that figure is rough."
+        } else {
+            ""
+        };
+        format!(
+            "From {} on, the right key byte is {} in 90% of the attacks.{rough}",
+            counted(needed as u64, "trace"),
+            goal(orders)
+        )
+    }
+
+    fn curves(&self) -> String {
+        let (curves, traces) = (&self.attack.curves, self.traces());
+        let mut table = format!("{:>10}{:>18}{:>14}", "traces", "guessing entropy", "success rate");
+        let steps = (0..9).flat_map(|power| [1, 3].map(|step| step * 10usize.pow(power)));
         for count in steps.take_while(|&count| count < traces).chain([traces]) {
             let (entropy, rate) =
                 (curves.guessing_entropy[count - 1], curves.success_rate[count - 1]);
-            lines.push(format!("{count:>10}{entropy:>18.2}{:>13.0}%", 100.0 * rate));
+            table += &format!("\n{count:>10}{entropy:>18.2}{:>13.0}%", 100.0 * rate);
         }
-        lines.push(String::new());
-        let mut fact = |name: &str, value: String| lines.push(format!("{name:<20}{value}"));
+        table
+    }
+
+    pub fn facts(&self) -> Section {
+        let mut section = Section::new("The model");
         if let Some((profiling, choice)) = &self.profile {
-            fact("model", choice.family.to_string());
-            let samples = &choice.samples;
-            fact(
-                "fitted to",
-                format!("sample {} of {}", show(samples), counted(*profiling as u64, "trace")),
+            let model = format!(
+                "traces gave it: {}\non {}",
+                choice.family,
+                named("sample", &choice.samples)
             );
+            section.fact("profiling", indicatif::HumanCount(*profiling as u64).to_string(), model);
         }
-        if let Some(pi) = perceived {
-            fact(
+        if let Some(pi) = self.attack.perceived {
+            section.fact(
                 "PI",
-                format!("{} bits, standard error {}", figure(pi.bits), figure(pi.standard_error)),
+                figure(pi.bits),
+                format!(
+                    "bits that it extracts from an attack trace; standard error {}",
+                    figure(pi.standard_error)
+                ),
             );
             if pi.floored > 0.0 {
-                fact("floored", format!("{}% of the traces", figure(100.0 * pi.floored)));
+                section.fact(
+                    "floored",
+                    figure(100.0 * pi.floored) + "%",
+                    "of the traces had their own class all but ruled out",
+                );
             }
         }
         if let Some(Classifier { confusion, divergence }) = &self.classifier {
-            fact("KL from the prior", format!("{} bits", figure(*divergence)));
-            fact("accuracy", format!("{}%", figure(100.0 * confusion.accuracy())));
+            section.fact(
+                "KL",
+                figure(*divergence),
+                "bits between its training prior and its output",
+            );
+            section.fact(
+                "accuracy",
+                figure(100.0 * confusion.accuracy()) + "%",
+                "which says little about an attack",
+            );
         }
-        lines.join("\n")
+        section
     }
 
     fn json(&self, orders: &Orders) -> Value {

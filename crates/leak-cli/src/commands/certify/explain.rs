@@ -1,98 +1,88 @@
 //! A certificate in plain words.
 
 use leak_metrics::Resolution;
-use leak_models::{Certificate, Perceived, SampleCheck};
+use leak_models::{Certificate, Perceived, SampleCheck, Witness};
 
-use super::certify::{Circumstances, SUCCESS};
+use super::{Circumstances, SUCCESS};
 use crate::labels::Kind;
 use crate::lists;
+use crate::section::Section;
 use crate::text::{counted, figure, rounded};
 
 /// Below this p-value, the Gaussian assumption is called wrong.
 const MISFIT: f64 = 0.01;
 
-pub fn table(
-    certificate: &Certificate,
-    circumstances: Circumstances,
-    traces_needed: Option<f64>,
-) -> String {
-    let upper = certificate.interval.upper;
-    let mut sections = vec![
-        format!(
-            "{}, {}, {} (label entropy {} bits)",
-            counted(certificate.traces, "trace"),
-            counted(certificate.samples as u64, "sample"),
-            counted(upper.classes as u64, "class"),
-            figure(certificate.entropy),
-        ),
-        format!(
-            "A trace leaks between {} and {} bits about its label, at {}% confidence.",
-            rounded(certificate.interval.lower, f64::floor),
-            rounded(upper.bits, f64::ceil),
-            (upper.confidence * 1e8).round() / 1e6,
-        ),
-    ];
-    let mut add = |title: String, lines: Vec<String>| {
-        if !lines.is_empty() {
-            sections.push(format!("{title}\n  {}", lines.join("\n  ")));
-        }
-    };
-    add(
-        "Bounds on the mutual information (MI)".into(),
-        bounds(certificate, circumstances, traces_needed),
-    );
-    add("Other figures, which are not bounds at that confidence".into(), figures(certificate));
-    if let Some(check) = &certificate.best_sample {
-        add(
-            format!("Is the leakage Gaussian? At sample {}, the most informative", check.sample),
-            gaussian_check(check),
-        );
-    }
-    add("The bounds assume".into(), assumptions(certificate, circumstances));
-    add("Would more traces help?".into(), advice(certificate, circumstances));
-    sections.join("\n\n")
+pub struct Explanation {
+    pub input: String,
+    pub verdict: String,
+    pub bounds: Section,
+    pub figures: Section,
+    pub gaussian_check: Option<Section>,
+    pub assumptions: Section,
+    pub advice: Section,
 }
 
-fn row(name: &str, value: &str, meaning: &str) -> String {
-    format!("{name:<14}{value:>10}  {meaning}")
+impl Explanation {
+    pub fn new(certificate: &Certificate, circumstances: Circumstances) -> Self {
+        let upper = certificate.interval.upper;
+        Self {
+            input: format!(
+                "{}, {}, {} (label entropy {} bits)",
+                counted(certificate.traces, "trace"),
+                counted(certificate.samples as u64, "sample"),
+                counted(upper.classes as u64, "class"),
+                figure(certificate.entropy),
+            ),
+            verdict: format!(
+                "A trace leaks between {} and {} bits about its label, at {}% confidence.",
+                rounded(certificate.interval.lower, f64::floor),
+                rounded(upper.bits, f64::ceil),
+                (upper.confidence * 1e8).round() / 1e6,
+            ),
+            bounds: bounds(certificate, circumstances),
+            figures: figures(certificate),
+            gaussian_check: certificate.best_sample.as_ref().map(gaussian_check),
+            assumptions: Section {
+                bullets: assumptions(certificate, circumstances),
+                ..Section::new("The bounds assume")
+            },
+            advice: Section {
+                remarks: advice(certificate, circumstances),
+                ..Section::new("Would more traces help?")
+            },
+        }
+    }
+
+    pub fn text(&self) -> String {
+        let sections = [&self.bounds, &self.figures]
+            .into_iter()
+            .chain(&self.gaussian_check)
+            .chain([&self.assumptions, &self.advice]);
+        let sections = sections.filter(|section| !section.is_empty()).map(Section::text);
+        [self.input.clone(), self.verdict.clone()]
+            .into_iter()
+            .chain(sections)
+            .collect::<Vec<_>>()
+            .join("\n\n")
+    }
 }
 
 fn too_few_for_upper(certificate: &Certificate) -> bool {
     certificate.traces < 5 * certificate.interval.upper.classes as u64
 }
 
-fn bounds(
-    certificate: &Certificate,
-    circumstances: Circumstances,
-    traces_needed: Option<f64>,
-) -> Vec<String> {
+fn bounds(certificate: &Certificate, circumstances: Circumstances) -> Section {
     let (interval, tried) =
         (certificate.interval, counted(certificate.models_tried as u64, "model"));
-    let lower = rounded(interval.lower, f64::floor);
-    let mut lines = match &certificate.witness {
-        Some(witness) => vec![
-            row(
-                "lower",
-                &lower,
-                &format!("what the best of {tried} extracts from unseen traces, less a margin:"),
-            ),
-            row("", "", &witness.family.to_string()),
-            row(
-                "",
-                "",
-                &format!(
-                    "on sample{} {}",
-                    if witness.samples.len() == 1 { "" } else { "s" },
-                    lists::show(&witness.samples)
-                ),
-            ),
-        ],
-        None => vec![row(
-            "lower",
-            &lower,
-            &format!("none of {tried} showed leakage; that does not mean there is none"),
-        )],
+    let mut section = Section::new("Bounds on the mutual information (MI), in bits");
+    let witness = match &certificate.witness {
+        Some(Witness { family, samples, .. }) => format!(
+            "what the best of {tried} extracts from unseen traces, less a margin:\n{family}\non {}",
+            lists::named("sample", samples)
+        ),
+        None => format!("none of {tried} showed leakage; that does not mean there is none"),
     };
+    section.fact("lower", rounded(interval.lower, f64::floor), witness);
     let basis = match interval.upper.resolution {
         Resolution::Ceiling if certificate.ehi.is_none() && circumstances.from_state => {
             "only log2 of the classes: the state has no joint histogram of these samples"
@@ -105,24 +95,22 @@ fn bounds(
         _ if certificate.bins.is_some() => "from the histogram of the binned values, plus a margin",
         _ => "from a histogram with a bin for each value, plus a margin",
     };
-    lines.push(row("upper", &rounded(interval.upper.bits, f64::ceil), basis));
-    let binned = certificate.binned_interval.map(|binned| rounded(binned.upper.bits, f64::ceil));
-    lines.extend(binned.map(|upper| {
-        row("upper, binned", &upper, "from fewer bins; holds only if no leak hides inside a bin")
-    }));
-    let attack = format!(
-        "the least for any attack with random plaintexts to find the key byte {}% of the time",
-        SUCCESS * 100.0
-    );
-    lines.extend(
-        traces_needed
-            .filter(|&needed| needed > 1.0)
-            .map(|needed| row("traces needed", &needed.to_string(), &attack)),
-    );
-    lines
+    section.fact("upper", rounded(interval.upper.bits, f64::ceil), basis);
+    if let Some(binned) = certificate.binned_interval {
+        let meaning = "from fewer bins; holds only if no leak hides inside a bin";
+        section.fact("upper, binned", rounded(binned.upper.bits, f64::ceil), meaning);
+    }
+    if let Some(needed) = circumstances.traces_needed(certificate).filter(|&needed| needed > 1.0) {
+        let meaning = format!(
+            "the least for any attack with random plaintexts to find the key byte {}% of the time",
+            SUCCESS * 100.0
+        );
+        section.fact("traces needed", needed.to_string(), meaning);
+    }
+    section
 }
 
-fn figures(certificate: &Certificate) -> Vec<String> {
+fn figures(certificate: &Certificate) -> Section {
     let floored = certificate.epi.map_or(0.0, |epi| 100.0 * epi.floored);
     let bits = |pi: Option<Perceived>| pi.map(|pi| pi.bits);
     let rows = [
@@ -153,23 +141,21 @@ fn figures(certificate: &Certificate) -> Vec<String> {
             "the same, less what pure noise would give; blind to masked leakage".to_owned(),
         ),
     ];
-    let mut lines: Vec<String> = rows
-        .iter()
-        .filter_map(|(name, value, meaning)| Some(row(name, &figure((*value)?), meaning)))
-        .collect();
+    let mut section = Section::new("Other figures, which are not bounds at that confidence");
+    for (name, value, meaning) in rows {
+        if let Some(value) = value {
+            section.fact(name, figure(value), meaning);
+        }
+    }
     if [certificate.epi, certificate.gpi].iter().flatten().any(|pi| pi.bits < 0.0) {
-        lines.push(
+        section.remarks.push(
             "A negative PI means that the model is poor, not that the device is secure.".into(),
         );
     }
-    lines
+    section
 }
 
-fn gaussian_check(check: &SampleCheck) -> Vec<String> {
-    let span = |pi: Option<f64>, hi: Option<f64>| {
-        let [pi, hi] = [pi, hi].map(|bits| bits.map_or("-".to_owned(), figure));
-        format!("PI {pi:>10}   HI {hi:>10}")
-    };
+fn gaussian_check(check: &SampleCheck) -> Section {
     let verdict = match check.moments_test {
         None => "The moments test needs 60 traces of some class.".to_owned(),
         Some(test) if test.p_value < MISFIT => format!(
@@ -181,11 +167,19 @@ fn gaussian_check(check: &SampleCheck) -> Vec<String> {
             test.p_value
         ),
     };
-    vec![
-        format!("histogram       {}", span(check.epi.map(|epi| epi.bits), Some(check.ehi.bits))),
-        format!("Gaussian model  {}", span(Some(check.gpi.bits), check.ghi.map(|ghi| ghi.bits))),
-        verdict,
-    ]
+    let title =
+        format!("Is the leakage Gaussian? At sample {}, the most informative", check.sample);
+    let mut section = Section { remarks: vec![verdict], ..Section::new(title) };
+    let show = |bits: Option<f64>| bits.map_or("-".to_owned(), figure);
+    section.fact("ePI", show(check.epi.map(|epi| epi.bits)), "what a histogram extracts there");
+    section.fact("gPI", figure(check.gpi.bits), "what the Gaussian model extracts there");
+    section.fact("eHI", figure(check.ehi.bits), "the histogram's own information");
+    section.fact(
+        "gHI",
+        show(check.ghi.map(|ghi| ghi.bits)),
+        "the Gaussian model's own information",
+    );
+    section
 }
 
 fn assumptions(certificate: &Certificate, circumstances: Circumstances) -> Vec<String> {
@@ -214,7 +208,7 @@ fn assumptions(certificate: &Certificate, circumstances: Circumstances) -> Vec<S
     let always = "independent traces from one distribution, and a normal approximation".to_owned();
     let applying =
         conditional.iter().filter(|(applies, _)| *applies).map(|&(_, text)| text.to_owned());
-    [always].into_iter().chain(bins).chain(applying).map(|text| format!("- {text}")).collect()
+    [always].into_iter().chain(bins).chain(applying).collect()
 }
 
 fn advice(certificate: &Certificate, circumstances: Circumstances) -> Vec<String> {
