@@ -1,9 +1,9 @@
 //! Turns strided bytes into samples, for every binary format.
 
-use std::borrow::Cow;
 use std::ops::Range;
-use std::sync::{Mutex, PoisonError};
+use std::sync::{Mutex, MutexGuard, PoisonError};
 
+use bytes::Bytes;
 use half::f16;
 use leak_core::source::{Batch, Block};
 use leak_core::{Sample, parallel, simd};
@@ -11,8 +11,8 @@ use leak_core::{Sample, parallel, simd};
 use crate::{ByteOrder, Number};
 
 /// Some rows and columns of a matrix, as they are stored.
-pub struct Tile<'a> {
-    pub bytes: Cow<'a, [u8]>,
+pub struct Tile {
+    pub bytes: Bytes,
     /// Where the first value lies.
     pub start: usize,
     /// The bytes from one row to the next, and from one column to the next.
@@ -29,7 +29,7 @@ pub trait Tiled: Sync {
     /// The rows and columns of the tiles that suit a read of this many columns.
     fn tile_shape(&self, columns: usize) -> [usize; 2];
 
-    fn tile(&self, part: Part) -> Result<Tile<'_>, String>;
+    fn tile(&self, part: Part) -> Result<Tile, String>;
 }
 
 pub fn decode(matrix: &dyn Tiled, part: Part) -> Result<Batch<'static>, String> {
@@ -59,6 +59,11 @@ pub fn decode(matrix: &dyn Tiled, part: Part) -> Result<Batch<'static>, String> 
     }
 }
 
+/// What the readers guard stays sound if a holder panics.
+pub fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
+    mutex.lock().unwrap_or_else(PoisonError::into_inner)
+}
+
 /// `range`, cut at the multiples of `step`.
 fn cut(range: &Range<usize>, step: usize) -> impl Iterator<Item = Range<usize>> {
     let Range { start, end } = *range;
@@ -82,7 +87,7 @@ fn gather<const N: usize, T: Sample>(
     let tiles = bands.iter().flat_map(|band| cut(&columns, tile_columns).map(move |c| (band, c)));
     parallel::try_map(rows.len() * width, tiles, |((band, rows), run)| {
         let tile = matrix.tile([rows.clone(), run.clone()])?;
-        let mut band = band.lock().unwrap_or_else(PoisonError::into_inner);
+        let mut band = lock(band);
         let out = &mut band[run.start - columns.start..];
         simd::vectorized(
             #[inline(always)]
@@ -96,7 +101,7 @@ fn gather<const N: usize, T: Sample>(
 /// Writes a tile to `out`, whose rows are `pitch` values apart.
 #[inline(always)]
 fn copy<const N: usize, T: Sample>(
-    tile: &Tile<'_>,
+    tile: &Tile,
     [rows, columns]: [usize; 2],
     out: &mut [T],
     pitch: usize,

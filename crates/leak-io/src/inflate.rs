@@ -2,14 +2,14 @@
 
 use std::io::{self, Read};
 use std::ops::Range;
-use std::sync::{Mutex, PoisonError};
+use std::sync::Mutex;
 
 use bytes::Bytes;
 use flate2::bufread::{DeflateDecoder, ZlibDecoder};
 use leak_core::source::Batch;
 use memmap2::MmapMut;
 
-use crate::decode::decode;
+use crate::decode::{decode, lock};
 use crate::item::{Reader, Values};
 use crate::strided::{Layout, Strided};
 
@@ -17,25 +17,6 @@ const MAX_GIB: u64 = 16;
 
 /// No deflate stream grows by more than this factor.
 pub const MAX_RATIO: usize = 1032;
-
-/// Something costly that is made when first needed, and can be given up again.
-pub struct Kept<T>(Mutex<Option<T>>);
-
-impl<T: Clone> Kept<T> {
-    pub fn new() -> Self {
-        Self(Mutex::new(None))
-    }
-
-    pub fn get_or(&self, make: impl FnOnce() -> Result<T, String>) -> Result<T, String> {
-        let mut kept = self.0.lock().unwrap_or_else(PoisonError::into_inner);
-        let value = kept.take().map_or_else(make, Ok)?;
-        Ok(kept.insert(value).clone())
-    }
-
-    pub fn release(&self) {
-        *self.0.lock().unwrap_or_else(PoisonError::into_inner) = None;
-    }
-}
 
 #[derive(Clone)]
 pub struct Stream {
@@ -73,7 +54,7 @@ impl Stream {
         self.check(len)?;
         layout.check(len)?;
         let (shape, number) = (layout.shape.clone(), layout.number);
-        let reader = Inflated { stream: self.clone(), len, layout, whole: Kept::new() };
+        let reader = Inflated { stream: self.clone(), len, layout, whole: Mutex::default() };
         Ok(Values::new(&shape, number, reader))
     }
 
@@ -107,16 +88,21 @@ struct Inflated {
     stream: Stream,
     len: usize,
     layout: Layout,
-    whole: Kept<Strided>,
+    whole: Mutex<Option<Strided>>,
 }
 
 impl Reader for Inflated {
     fn read(&self, rows: Range<usize>, columns: Range<usize>) -> Result<Batch<'_>, String> {
+        let mut kept = lock(&self.whole);
         let inflate = || Strided::new(self.stream.inflate(self.len)?, self.layout.clone());
-        decode(&self.whole.get_or(inflate)?, [rows, columns])
+        let whole = kept.take().map_or_else(inflate, Ok)?;
+        *kept = Some(whole.clone());
+        // While it waits for the decoding, this thread may take up another read.
+        drop(kept);
+        decode(&whole, [rows, columns])
     }
 
     fn release(&self) {
-        self.whole.release();
+        *lock(&self.whole) = None;
     }
 }

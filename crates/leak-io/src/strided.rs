@@ -128,10 +128,10 @@ impl Tiled for Strided {
         [((1 << 18) / columns).max(fewest_rows), usize::MAX]
     }
 
-    fn tile(&self, [rows, columns]: Part) -> Result<Tile<'_>, String> {
+    fn tile(&self, [rows, columns]: Part) -> Result<Tile, String> {
         let Layout { start, strides, .. } = self.layout;
         let start = start + rows.start * strides[0] + columns.start * strides[1];
-        Ok(Tile { bytes: self.bytes[..].into(), start, strides })
+        Ok(Tile { bytes: self.bytes.clone(), start, strides })
     }
 }
 

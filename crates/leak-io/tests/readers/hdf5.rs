@@ -1,6 +1,7 @@
 //! `small.h5` was written by h5py. Its traces are 100·i − 700 in a 4 × 5 matrix: big-endian,
 //! shuffled and compressed, in chunks of 3 × 2.
 
+use leak_core::source::Subset;
 use leak_io::{File, Format, Source};
 
 use crate::{assert_refused, blocks, blocks_beside, fixture, ramp, values};
@@ -49,6 +50,11 @@ fn matlab_73_has_the_shapes_that_matlab_shows() {
     assert_eq!(shapes, [("key", &[1, 16][..]), ("set/traces", &[4, 5]), ("traces", &[4, 5])]);
     for name in ["traces", "set/traces"] {
         assert_eq!(values(&file.array(name).unwrap()), ramp());
+        let part = file.array(&format!("{name}[3..5]")).unwrap();
+        assert_eq!(
+            values(&Subset::new(&part, None).unwrap().with_rows(2..4).unwrap()),
+            [600.0, 700.0, 1100.0, 1200.0]
+        );
     }
     assert_eq!(file.array("key").unwrap().blocks().unwrap(), blocks()[..1]);
     assert_refused(file.array("note"), "v73.mat:note: this is text");

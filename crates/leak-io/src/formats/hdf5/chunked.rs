@@ -1,21 +1,20 @@
 //! Data sets whose bytes the library must gather: from chunks, through filters.
 
 use std::ops::Range;
-use std::sync::Arc;
+use std::sync::Mutex;
 
 use bytes::Bytes;
 use hdf5_reader::error::{Error as LibraryError, Result as LibraryResult};
 use hdf5_reader::{Dataset, Datatype, H5Type, SliceInfo, SliceInfoElem};
 use leak_core::source::Batch;
 
-use super::{Set, describe, open};
-use crate::decode::{Part, Tile, Tiled, decode};
-use crate::inflate::Kept;
+use super::{Set, describe};
+use crate::decode::{Part, Tile, Tiled, decode, lock};
 use crate::item::{Reader, Values, rows_and_columns};
 use crate::strided::Layout;
 use crate::{ByteOrder, Number};
 
-const MAX_CACHE_BYTES: usize = 256 << 20;
+const MAX_KEPT_BYTES: usize = 256 << 20;
 const TILE_BYTES: usize = 1 << 21;
 
 pub fn values(set: &Set<'_>, element: usize, layout: Layout) -> Values {
@@ -29,36 +28,51 @@ pub fn values(set: &Set<'_>, element: usize, layout: Layout) -> Values {
     });
     let (shape, number) = (layout.shape.clone(), layout.number);
     let reader = Chunked {
-        bytes: set.bytes.clone(),
-        path: set.path.to_owned(),
+        dataset: set.dataset.clone(),
         reversed: set.reversed,
-        elements_in_row: stored[1],
+        stored,
         element,
         chunk,
         layout,
-        dataset: Kept::new(),
+        kept: Mutex::default(),
     };
     Values::new(&shape, number, reader)
 }
 
 struct Chunked {
-    bytes: Bytes,
-    path: String,
+    dataset: Dataset,
     reversed: bool,
-    elements_in_row: usize,
-    element: usize,
+    /// The data set's rows and columns, in elements.
+    stored: [usize; 2],
     chunk: [usize; 2],
+    element: usize,
     layout: Layout,
-    dataset: Kept<Arc<Dataset>>,
+    /// The tiles of the latest rows, which the next read often shares.
+    kept: Mutex<Vec<(Part, Bytes)>>,
 }
 
 impl Chunked {
-    /// Opens the file anew, with a cache for the rows of chunks in which a batch starts and ends.
-    fn open(&self) -> Result<Arc<Dataset>, String> {
-        let row = self.elements_in_row.saturating_add(self.chunk[1]).saturating_mul(self.element);
-        let cache = row.saturating_mul(self.chunk[0]).saturating_mul(2);
-        let file = open(&self.bytes, cache.clamp(4 << 20, MAX_CACHE_BYTES))?;
-        file.dataset(&self.path).map(Arc::new).map_err(describe)
+    /// Whole chunks that cover `part`, and their bytes.
+    fn fetch(&self, part: &Part) -> Result<(Part, Bytes), String> {
+        let covers = |(kept, _): &&(Part, Bytes)| {
+            kept.iter()
+                .zip(part)
+                .all(|(kept, part)| kept.start <= part.start && part.end <= kept.end)
+        };
+        if let Some(found) = lock(&self.kept).iter().find(covers) {
+            return Ok(found.clone());
+        }
+        let whole = [0, 1].map(|axis| {
+            let (Range { start, end }, step) = (&part[axis], self.chunk[axis]);
+            start - start % step..end.div_ceil(step).saturating_mul(step).min(self.stored[axis])
+        });
+        let bytes = Bytes::from(stored_bytes(&self.dataset, whole.clone(), self.reversed)?);
+        let mut kept = lock(&self.kept);
+        if kept.iter().map(|(_, bytes)| bytes.len()).sum::<usize>() + bytes.len() <= MAX_KEPT_BYTES
+        {
+            kept.push((whole.clone(), bytes.clone()));
+        }
+        Ok((whole, bytes))
     }
 }
 
@@ -71,33 +85,39 @@ impl Tiled for Chunked {
     fn tile_shape(&self, columns: usize) -> [usize; 2] {
         let [down, across] = self.chunk;
         let chunks = (TILE_BYTES / self.element / down / across).max(1);
-        match chunks / columns.min(self.elements_in_row).div_ceil(across) {
+        match chunks / columns.min(self.stored[1]).div_ceil(across) {
             0 => [down, chunks * across],
             bands => [bands * down, usize::MAX],
         }
     }
 
-    fn tile(&self, [rows, columns]: Part) -> Result<Tile<'_>, String> {
-        let (element, size) = (self.element, self.layout.number.size());
-        let (elements, start, strides) = match self.elements_in_row {
-            // The columns lie within one element.
-            1 => (0..1, columns.start * size, [element, size]),
-            _ if self.reversed => (columns, 0, [element, rows.len() * element]),
-            _ => (columns.clone(), 0, [columns.len() * element, element]),
+    fn tile(&self, [rows, columns]: Part) -> Result<Tile, String> {
+        // An element that is an array holds all the columns of its row.
+        let is_array = self.stored[1] == 1;
+        let elements = if is_array { 0..1 } else { columns.clone() };
+        let ([all_rows, all_columns], bytes) = self.fetch(&[rows.clone(), elements])?;
+        let strides = match self.element {
+            element if is_array => [element, self.layout.number.size()],
+            element if self.reversed => [element, all_rows.len() * element],
+            element => [all_columns.len() * element, element],
         };
-        let dataset = self.dataset.get_or(|| self.open())?;
-        let bytes = stored_bytes(&dataset, [rows, elements], self.reversed)?.into();
-        Ok(Tile { bytes, start: self.layout.start + start, strides })
+        let [down, across] = [rows.start - all_rows.start, columns.start - all_columns.start];
+        Ok(Tile {
+            bytes,
+            start: self.layout.start + down * strides[0] + across * strides[1],
+            strides,
+        })
     }
 }
 
 impl Reader for Chunked {
     fn read(&self, rows: Range<usize>, columns: Range<usize>) -> Result<Batch<'_>, String> {
+        lock(&self.kept).retain(|([kept, _], _)| kept.start < rows.end && rows.start < kept.end);
         decode(self, [rows, columns])
     }
 
     fn release(&self) {
-        self.dataset.release();
+        lock(&self.kept).clear();
     }
 }
 

@@ -28,14 +28,10 @@ fn describe(error: impl std::fmt::Display) -> String {
     format!("the HDF5 file is damaged, truncated or uses an unsupported feature: {error}")
 }
 
-fn open(bytes: &Bytes, cache_bytes: usize) -> Result<Hdf5File, String> {
-    let options =
-        OpenOptions::default().with_chunk_cache_bytes(cache_bytes).with_chunk_cache_slots(1 << 16);
-    Hdf5File::from_owner(bytes.clone(), options).map_err(describe)
-}
-
 pub fn read(bytes: &Bytes, is_matlab: bool) -> Result<Vec<Item>, String> {
-    let file = open(bytes, 0)?;
+    // The readers keep whole tiles, which spares them the chunk index too.
+    let options = OpenOptions::default().with_chunk_cache_bytes(0);
+    let file = Hdf5File::from_owner(bytes.clone(), options).map_err(describe)?;
     let (claimed, len) = (file.superblock().eof_address, bytes.len());
     if claimed > len as u64 {
         return Err(format!(
@@ -61,8 +57,7 @@ pub fn read(bytes: &Bytes, is_matlab: bool) -> Result<Vec<Item>, String> {
                 items.push(Item::new(path, Err(NOT_NUMERIC.to_owned())));
                 continue;
             }
-            let set =
-                Set { bytes, file: &file, dataset: &dataset, path: &path, reversed: is_matlab };
+            let set = Set { bytes, file: &file, dataset: &dataset, reversed: is_matlab };
             set.list(&path, dataset.dtype(), 0, &mut items);
         }
     }
@@ -84,7 +79,6 @@ struct Set<'a> {
     bytes: &'a Bytes,
     file: &'a Hdf5File,
     dataset: &'a Dataset,
-    path: &'a str,
     /// MATLAB lists the dimensions backwards.
     reversed: bool,
 }
