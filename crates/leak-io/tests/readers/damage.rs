@@ -11,6 +11,7 @@ fn binary_samples() -> Vec<(&'static str, Vec<u8>)> {
     let names = [
         "small.h5",
         "layouts.h5",
+        "large-chunks.h5",
         "v73.mat",
         "v5.mat",
         "v5-compressed.mat",

@@ -59,3 +59,11 @@ fn matlab_73_has_the_shapes_that_matlab_shows() {
     assert_eq!(file.array("key").unwrap().blocks().unwrap(), blocks()[..1]);
     assert_refused(file.array("note"), "v73.mat:note: this is text");
 }
+
+#[test]
+fn large_plain_chunks_are_joined_at_their_edges() {
+    let traces = File::open(fixture("large-chunks.h5")).unwrap().traces().unwrap();
+    assert!(values(&traces) == (0..12_000).map(f64::from).collect::<Vec<_>>());
+    let corner = Subset::new(&traces, Some(&[91, 92])).unwrap().with_rows(89..91).unwrap();
+    assert_eq!(values(&corner), [10771.0, 10772.0, 10891.0, 10892.0]);
+}

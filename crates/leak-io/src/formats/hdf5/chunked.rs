@@ -1,4 +1,4 @@
-//! Data sets whose bytes the library must gather: from chunks, through filters.
+//! Data sets that lie in chunks, perhaps behind filters.
 
 use std::ops::Range;
 use std::sync::Mutex;
@@ -34,6 +34,7 @@ pub fn values(set: &Set<'_>, element: usize, layout: Layout) -> Values {
         element,
         chunk,
         layout,
+        in_place: set.plain_chunks(element),
         kept: Mutex::default(),
     };
     Values::new(&shape, number, reader)
@@ -47,6 +48,8 @@ struct Chunked {
     chunk: [usize; 2],
     element: usize,
     layout: Layout,
+    /// The chunks, row by row, if the library is not needed for them.
+    in_place: Option<Vec<Bytes>>,
     /// The tiles of the latest rows, which the next read often shares.
     kept: Mutex<Vec<(Part, Bytes)>>,
 }
@@ -54,6 +57,13 @@ struct Chunked {
 impl Chunked {
     /// Whole chunks that cover `part`, and their bytes.
     fn fetch(&self, part: &Part) -> Result<(Part, Bytes), String> {
+        if let Some(chunks) = &self.in_place {
+            let cell = [0, 1].map(|axis| part[axis].start / self.chunk[axis]);
+            let whole = [0, 1]
+                .map(|axis| cell[axis] * self.chunk[axis]..(cell[axis] + 1) * self.chunk[axis]);
+            let index = cell[0] * self.stored[1].div_ceil(self.chunk[1]) + cell[1];
+            return Ok((whole, chunks[index].clone()));
+        }
         let covers = |(kept, _): &&(Part, Bytes)| {
             kept.iter()
                 .zip(part)
@@ -86,6 +96,9 @@ impl Tiled for Chunked {
         let [down, across] = self.chunk;
         let chunks = (TILE_BYTES / self.element / down / across).max(1);
         match chunks / columns.min(self.stored[1]).div_ceil(across) {
+            _ if self.in_place.is_some() => {
+                [down, if self.stored[1] == 1 { usize::MAX } else { across }]
+            }
             0 => [down, chunks * across],
             bands => [bands * down, usize::MAX],
         }
@@ -97,7 +110,7 @@ impl Tiled for Chunked {
         let elements = if is_array { 0..1 } else { columns.clone() };
         let ([all_rows, all_columns], bytes) = self.fetch(&[rows.clone(), elements])?;
         let strides = match self.element {
-            element if is_array => [element, self.layout.number.size()],
+            element if is_array => [all_columns.len() * element, self.layout.number.size()],
             element if self.reversed => [element, all_rows.len() * element],
             element => [all_columns.len() * element, element],
         };

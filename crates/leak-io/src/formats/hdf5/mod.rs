@@ -1,13 +1,12 @@
 //! HDF5, which eShard's `.ets` and MATLAB's version 7.3 are too.
 
 mod chunked;
+mod in_place;
 mod strings;
 
 use std::collections::HashSet;
 
 use bytes::Bytes;
-use hdf5_reader::messages::HdfMessage;
-use hdf5_reader::messages::layout::DataLayout;
 use hdf5_reader::{Attribute, Dataset, Datatype, Hdf5File, OpenOptions};
 
 use super::matlab::NOT_NUMERIC;
@@ -134,22 +133,10 @@ impl Set<'_> {
         }
         shape.extend(field_shape);
         let layout = Layout { shape, strides, ..field };
-        match self.contiguous()? {
+        match self.contiguous() {
             Some(stored) => layout.over(&stored),
             None => Ok(chunked::values(self, element, layout)),
         }
-    }
-
-    /// The data set's bytes, if they lie together in the file.
-    fn contiguous(&self) -> Result<Option<Bytes>, String> {
-        let header = self.file.get_or_parse_header(self.dataset.address()).map_err(describe)?;
-        Ok(header.messages.iter().find_map(|message| {
-            let HdfMessage::DataLayout(message) = message else { return None };
-            let DataLayout::Contiguous { address, size } = message.layout else { return None };
-            let start = address.checked_add(self.file.superblock().base_address)?;
-            let end = start.checked_add(size).filter(|&end| end <= self.bytes.len() as u64)?;
-            Some(self.bytes.slice(start as usize..end as usize))
-        }))
     }
 }
 
