@@ -29,6 +29,11 @@ pub trait Tiled: Sync {
     /// The rows and columns of the tiles that suit a read of this many columns.
     fn tile_shape(&self, columns: usize) -> [usize; 2];
 
+    /// Where a part of a tile costs no more than its share, the rows to take of it at a time.
+    fn rows_at_a_time(&self) -> usize {
+        usize::MAX
+    }
+
     fn tile(&self, part: Part) -> Result<Tile, String>;
 }
 
@@ -65,7 +70,7 @@ pub fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
 }
 
 /// `range`, cut at the multiples of `step`.
-fn cut(range: &Range<usize>, step: usize) -> impl Iterator<Item = Range<usize>> {
+fn cut(range: &Range<usize>, step: usize) -> impl Iterator<Item = Range<usize>> + use<> {
     let Range { start, end } = *range;
     let cells = start / step..end.div_ceil(step);
     cells.map(move |cell| start.max(cell * step)..end.min((cell + 1).saturating_mul(step)))
@@ -82,6 +87,7 @@ fn gather<const N: usize, T: Sample>(
     let mut rest = &mut values[..];
     // Tiles side by side share their rows of the result, and lock them only to copy.
     let bands: Vec<_> = cut(&rows, tile_rows)
+        .flat_map(|rows| cut(&rows, matrix.rows_at_a_time()))
         .filter_map(|rows| Some((Mutex::new(rest.split_off_mut(..rows.len() * width)?), rows)))
         .collect();
     let tiles = bands.iter().flat_map(|band| cut(&columns, tile_columns).map(move |c| (band, c)));

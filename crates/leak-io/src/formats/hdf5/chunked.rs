@@ -104,6 +104,11 @@ impl Tiled for Chunked {
         }
     }
 
+    /// Few enough that the rows being filled stay in the processor's cache.
+    fn rows_at_a_time(&self) -> usize {
+        if self.in_place.is_some() { ((1 << 18) / self.stored[1]).max(64) } else { usize::MAX }
+    }
+
     fn tile(&self, [rows, columns]: Part) -> Result<Tile, String> {
         // An element that is an array holds all the columns of its row.
         let is_array = self.stored[1] == 1;

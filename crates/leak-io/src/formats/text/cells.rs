@@ -29,7 +29,12 @@ fn is_padding(c: char) -> bool {
 #[inline]
 pub fn trim(cell: &str) -> &str {
     match cell.as_bytes() {
-        [b'0'..=b'9' | b'-', .., b'0'..=b'9'] | [b'0'..=b'9'] => cell,
+        // Everything from the minus sign to the 9 is no padding.
+        bytes
+            if [bytes.first(), bytes.last()].iter().all(|end| matches!(end, Some(b'-'..=b'9'))) =>
+        {
+            cell
+        }
         _ => cell.trim_matches(is_padding),
     }
 }

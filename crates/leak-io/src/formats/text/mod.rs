@@ -15,7 +15,7 @@ pub use cells::hex_bytes;
 use cells::lines;
 
 const MAX_GIB: u64 = 4;
-const SURVEY_BYTES: usize = 1 << 18;
+const SURVEY_BYTES: usize = 1 << 17;
 const SURVEY_LINES: usize = 8;
 
 /// What is wrong, and the part of the text where it shows.

@@ -15,6 +15,9 @@ pub enum Notation {
 impl Notation {
     #[inline]
     pub fn parse(self, cell: &str) -> Option<f64> {
+        if let (Self::Decimal(_), Some(code)) = (self, short_integer(cell)) {
+            return Some(code.into());
+        }
         let hex = |digits: &str| {
             u32::from_str_radix(digits, 16).ok().filter(|_| is_hex(digits)).map(f64::from)
         };
@@ -26,6 +29,17 @@ impl Notation {
             (Self::Decimal(_), _) => decimal(cell),
         }
     }
+}
+
+/// An ADC's code, which is read faster than a float.
+#[inline]
+fn short_integer(cell: &str) -> Option<i32> {
+    let is_negative = cell.starts_with('-');
+    let digits =
+        Some(&cell.as_bytes()[is_negative.into()..]).filter(|it| (1..=5).contains(&it.len()))?;
+    let append =
+        |all: i32, digit: &u8| digit.is_ascii_digit().then(|| 10 * all + i32::from(digit - b'0'));
+    digits.iter().try_fold(0, append).map(|size| if is_negative { -size } else { size })
 }
 
 /// The cell that may be hex after all, and whether that matters only in a cipher's block.
