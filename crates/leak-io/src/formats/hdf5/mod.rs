@@ -1,13 +1,12 @@
 //! HDF5, which eShard's `.ets` and MATLAB's version 7.3 are too.
 
 mod chunked;
+mod in_place;
 mod strings;
 
 use std::collections::HashSet;
 
 use bytes::Bytes;
-use hdf5_reader::messages::HdfMessage;
-use hdf5_reader::messages::layout::DataLayout;
 use hdf5_reader::{Attribute, Dataset, Datatype, Hdf5File, OpenOptions};
 
 use super::matlab::NOT_NUMERIC;
@@ -28,14 +27,10 @@ fn describe(error: impl std::fmt::Display) -> String {
     format!("the HDF5 file is damaged, truncated or uses an unsupported feature: {error}")
 }
 
-fn open(bytes: &Bytes, cache_bytes: usize) -> Result<Hdf5File, String> {
-    let options =
-        OpenOptions::default().with_chunk_cache_bytes(cache_bytes).with_chunk_cache_slots(1 << 16);
-    Hdf5File::from_owner(bytes.clone(), options).map_err(describe)
-}
-
 pub fn read(bytes: &Bytes, is_matlab: bool) -> Result<Vec<Item>, String> {
-    let file = open(bytes, 0)?;
+    // The readers keep whole tiles, which spares them the chunk index too.
+    let options = OpenOptions::default().with_chunk_cache_bytes(0);
+    let file = Hdf5File::from_owner(bytes.clone(), options).map_err(describe)?;
     let (claimed, len) = (file.superblock().eof_address, bytes.len());
     if claimed > len as u64 {
         return Err(format!(
@@ -61,8 +56,7 @@ pub fn read(bytes: &Bytes, is_matlab: bool) -> Result<Vec<Item>, String> {
                 items.push(Item::new(path, Err(NOT_NUMERIC.to_owned())));
                 continue;
             }
-            let set =
-                Set { bytes, file: &file, dataset: &dataset, path: &path, reversed: is_matlab };
+            let set = Set { bytes, file: &file, dataset: &dataset, reversed: is_matlab };
             set.list(&path, dataset.dtype(), 0, &mut items);
         }
     }
@@ -84,7 +78,6 @@ struct Set<'a> {
     bytes: &'a Bytes,
     file: &'a Hdf5File,
     dataset: &'a Dataset,
-    path: &'a str,
     /// MATLAB lists the dimensions backwards.
     reversed: bool,
 }
@@ -140,22 +133,10 @@ impl Set<'_> {
         }
         shape.extend(field_shape);
         let layout = Layout { shape, strides, ..field };
-        match self.contiguous()? {
+        match self.contiguous() {
             Some(stored) => layout.over(&stored),
             None => Ok(chunked::values(self, element, layout)),
         }
-    }
-
-    /// The data set's bytes, if they lie together in the file.
-    fn contiguous(&self) -> Result<Option<Bytes>, String> {
-        let header = self.file.get_or_parse_header(self.dataset.address()).map_err(describe)?;
-        Ok(header.messages.iter().find_map(|message| {
-            let HdfMessage::DataLayout(message) = message else { return None };
-            let DataLayout::Contiguous { address, size } = message.layout else { return None };
-            let start = address.checked_add(self.file.superblock().base_address)?;
-            let end = start.checked_add(size).filter(|&end| end <= self.bytes.len() as u64)?;
-            Some(self.bytes.slice(start as usize..end as usize))
-        }))
     }
 }
 
