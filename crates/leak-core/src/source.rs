@@ -277,7 +277,16 @@ pub fn for_each_batch(
     samples: Range<usize>,
     mut visit: impl FnMut(Range<usize>, &Batch<'_>) -> Result<(), JobError>,
 ) -> Result<(), JobError> {
-    let values = if source.lends() { 1 << 28 } else { 1 << 23 };
+    fn size_of_sample<T>(_example: Traces<'_, T>) -> usize {
+        size_of::<T>()
+    }
+    let values = if source.lends() || source.traces() == 0 || samples.is_empty() {
+        1 << 28
+    } else {
+        // Allocators reuse this much memory; more is faulted in afresh for each batch.
+        (16 << 20)
+            / with_traces!(&source.read(0..1, samples.start..samples.start + 1)?, example => size_of_sample(example))
+    };
     let step = (values / samples.len().max(1)).clamp(1, 1 << 20);
     for rows in crate::parallel::blocks(source.traces(), step) {
         let batch = source.read(rows.clone(), samples.clone())?;

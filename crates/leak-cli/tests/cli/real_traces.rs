@@ -154,10 +154,13 @@ fn the_same_traces_give_the_same_scan_in_every_format() {
     };
     let expected = scan(format!("traces.npy --samples 1300..1400 {given}"));
     assert_abs_diff_eq!(expected[17], -0.904553, epsilon = 1e-6);
-    for input in files.iter().map(|file| format!("{file} {given}")).chain([format!(
-        "ascad_layout.h5:Profiling_traces/traces ascad_layout.h5:Attack_traces/traces {target}"
-    )]) {
+    for input in files.map(|file| format!("{file} {given}")) {
         assert_abs_diff_eq!(scan(input)[..], expected[..], epsilon = 1e-12);
     }
+    // This file has the codes divided by 4, to fit an `i8`.
+    let ascad = scan(format!(
+        "ascad_layout.h5:Profiling_traces/traces ascad_layout.h5:Attack_traces/traces {target}"
+    ));
+    assert_abs_diff_eq!(ascad[17], -0.8962712794718194, epsilon = 1e-12);
     folder.refuses(1, &format!("scan ascad_layout.h5 {target}"), "Attack_traces/traces");
 }

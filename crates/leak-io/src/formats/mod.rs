@@ -86,6 +86,6 @@ pub fn read(bytes: &Bytes, path: &Path) -> Result<(Format, Vec<Item>), String> {
     {
         Err(npy::PICKLED.to_owned())
     } else {
-        Err("this is not .npy, .npz, HDF5, MATLAB, .trs or text; raw binary needs its type and row length".to_owned())
+        Err("this is not .npy, .npz, HDF5, MATLAB, .trs or text; raw binary needs its type and row length, as in FILE:i16x500".to_owned())
     }
 }
