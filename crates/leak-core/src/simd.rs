@@ -5,9 +5,26 @@ use fearless_simd::{Level, Simd, dispatch};
 use crate::Float;
 
 /// The instruction set to use: detected with `std`, otherwise the one compiled for.
+///
+/// On x86, the environment variable `LEAK_SIMD` holds it to `avx2`, `sse4` or `baseline`.
 #[inline]
 pub fn level() -> Level {
-    Level::try_detect().unwrap_or(Level::baseline())
+    #[cfg(all(feature = "std", any(target_arch = "x86", target_arch = "x86_64")))]
+    {
+        static LEVEL: std::sync::LazyLock<Level> = std::sync::LazyLock::new(|| {
+            let (best, wanted) = (Level::new(), std::env::var_os("LEAK_SIMD"));
+            let held = match wanted.as_ref().and_then(|name| name.to_str()) {
+                Some("avx2") => best.as_avx2().map(Level::Avx2),
+                Some("sse4") => best.as_sse4_2().map(Level::Sse4_2),
+                Some("baseline") => Some(Level::baseline()),
+                _ => None,
+            };
+            held.unwrap_or(best)
+        });
+        *LEVEL
+    }
+    #[cfg(not(all(feature = "std", any(target_arch = "x86", target_arch = "x86_64"))))]
+    Level::baseline()
 }
 
 /// Compiles `kernel` once for each instruction set and runs the best.
