@@ -12,6 +12,7 @@ mod error;
 mod interop;
 pub mod math;
 mod noise;
+pub mod pack;
 pub mod parallel;
 pub mod quadrature;
 pub mod random;

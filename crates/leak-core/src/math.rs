@@ -5,7 +5,10 @@
 
 use core::f64::consts::{LN_2, LOG2_E};
 
+use fearless_simd::Simd;
+
 use crate::Sample;
+use crate::pack::{Pack, Vectors};
 use crate::simd::Fusing;
 
 /// The type that a metric or a model computes in: `f64`, or `f32` for a board with that FPU.
@@ -14,6 +17,10 @@ pub trait Float:
 {
     #[doc(hidden)]
     const PRECISE: bool;
+
+    /// As many of them as a vector holds of `f32`.
+    #[doc(hidden)]
+    type Wide<S: Simd>: Pack<Self, Token = S>;
 
     /// A small whole number as an index.
     #[doc(hidden)]
@@ -29,8 +36,9 @@ pub trait Float:
 }
 
 macro_rules! float {
-    ($type:ident, $bits:ty) => {
+    ($type:ident, $bits:ty, $vector:ident) => {
         impl Float for $type {
+            type Wide<S: Simd> = Vectors<S, S::$vector, { size_of::<$type>() / 4 }>;
             const PRECISE: bool = Self::MANTISSA_DIGITS > 24;
 
             #[inline(always)]
@@ -60,8 +68,8 @@ macro_rules! float {
     };
 }
 
-float!(f32, i32);
-float!(f64, i64);
+float!(f32, i32, f32s);
+float!(f64, i64, f64s);
 
 /// Σ `coefficients[i]`·xⁱ.
 #[inline(always)]
@@ -120,31 +128,36 @@ pub fn exp<F: Float>(x: F) -> F {
 /// [`exp`], with fused operations if they are allowed.
 #[inline(always)]
 pub fn exp_fused<F: Float>(fusing: Fusing, x: F) -> F {
-    let least = F::nearest(if F::PRECISE { -700.0 } else { -86.0 });
-    let (k, power) = (x * F::nearest(LOG2_E)).round_with_power();
+    // (2ʳ − 1)/r for r within ±½, interpolated at Chebyshev's nodes.
+    const SERIES: [f64; 8] = [
+        LN_2 - 3.1126e-12,
+        0.240_226_506_958_885_53,
+        0.055_504_109_063_239_875,
+        0.009_618_129_135_214_126,
+        0.001_333_347_847_555_513,
+        0.000_154_034_752_051_375_3,
+        1.530_370_022_652_836e-5,
+        1.325_080_111_020_191e-6,
+    ];
+    let (least, exponent) =
+        (F::nearest(if F::PRECISE { -700.0 } else { -86.0 }), x * F::nearest(LOG2_E));
+    let (k, power) = exponent.round_with_power();
     let rest = if F::PRECISE {
-        fusing.mul_add(k, F::nearest(-LN_2), x)
+        exponent - k
     } else {
         // In two parts, of which the first is short enough for an exact product.
-        fusing.mul_add(
-            k,
-            F::nearest(0.693_359_375 - LN_2),
-            fusing.mul_add(k, F::nearest(-0.693_359_375), x),
-        )
+        let first = fusing.mul_add(k, F::nearest(-0.693_359_375), x);
+        fusing.mul_add(k, F::nearest(0.693_359_375 - LN_2), first) * F::nearest(LOG2_E)
     };
-    // Terms are taken in pairs, which halves the chain of operations that wait for each other.
-    let pair = |i: usize| {
-        fusing.mul_add(
-            F::nearest(INVERSE_FACTORIALS[2 * i + 1]),
-            rest,
-            F::nearest(INVERSE_FACTORIALS[2 * i]),
-        )
-    };
-    let (square, last) = (rest * rest, if F::PRECISE { 4 } else { 3 });
-    let mut series = pair(last);
-    for i in (0..last).rev() {
-        series = fusing.mul_add(series, square, pair(i));
+    // Even and odd terms apart, which halves the chain of operations that wait for each other.
+    let (square, mut even, mut odd) = (rest * rest, F::nearest(SERIES[7]), F::nearest(SERIES[6]));
+    for i in [5, 3, 1] {
+        (even, odd) = (
+            fusing.mul_add(even, square, F::nearest(SERIES[i])),
+            fusing.mul_add(odd, square, F::nearest(SERIES[i - 1])),
+        );
     }
+    let series = fusing.mul_add(odd, rest, fusing.mul_add(even, square, F::one()));
     if x < least { F::zero() } else { series * power }
 }
 

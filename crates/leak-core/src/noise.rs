@@ -31,7 +31,10 @@ impl Noise {
     #[inline(always)]
     pub fn draw(&mut self, rng: &mut impl Rng) -> f64 {
         if self.used >= 2 * PAIRS {
-            let words = [(); 2].map(|()| core::array::from_fn(|_| rng.next_u64()));
+            let mut words = [[0; PAIRS]; 2];
+            for word in words.as_flattened_mut() {
+                *word = rng.next_u64();
+            }
             self.refill(&words);
         }
         self.used += 1;

@@ -73,6 +73,16 @@ pub fn keep_lanes<const N: usize>() {
     }
 }
 
+/// `array.map(convert)` for at least one item, which unlike that is always inlined.
+#[inline(always)]
+pub fn map<A: Copy, B: Copy, const N: usize>(array: [A; N], convert: impl Fn(A) -> B) -> [B; N] {
+    let mut out = [convert(array[0]); N];
+    for (out, &item) in out.iter_mut().zip(&array).skip(1) {
+        *out = convert(item);
+    }
+    out
+}
+
 /// Asks for `values` to be brought into the cache.
 #[inline(always)]
 pub fn prefetch<T>(values: &[T]) {

@@ -43,7 +43,7 @@ impl Metric {
     pub(crate) fn of_moments<T: Sample>(
         self,
         moments: &Moments<T>,
-        value: impl Fn(usize) -> f64,
+        value: impl Fn(usize) -> f64 + Sync,
         out: &mut [f64],
     ) -> Result<()> {
         match self {
@@ -235,14 +235,18 @@ impl Job<'_> {
                     let of_class: Vec<f64> = (0..counts.len())
                         .map(standardised(&counts, |class| classes.labels()[class].into()))
                         .collect();
+                    let mut class_sums = vec![0.0; counts.len()];
                     for (sample, out) in values[samples.clone()].iter_mut().enumerate() {
-                        let ((class_sums, scatter), mut parts) =
-                            (sums.at(target, sample, traces as u64), Parts::default());
-                        let mean = class_sums.clone().sum::<i64>() as f64 / traces;
-                        for ((sum, &count), &value) in class_sums.zip(&counts).zip(&of_class) {
+                        let (scatter, mut parts) = (
+                            sums.at(target, sample, traces as u64, &mut class_sums),
+                            Parts::default(),
+                        );
+                        let mean = class_sums.iter().sum::<f64>() / traces;
+                        for ((sum, &count), &value) in class_sums.iter().zip(&counts).zip(&of_class)
+                        {
                             parts.add_class(
-                                count as f64 / traces,
-                                sum as f64 / count as f64 - mean,
+                                count as f64 * traces.recip(),
+                                sum / count as f64 - mean,
                                 value,
                             );
                         }

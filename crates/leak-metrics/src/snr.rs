@@ -65,7 +65,7 @@ impl<T: Sample, S: Storage> Moments<T, S> {
     }
 
     /// Writes each sample's Pearson correlation with `value` of the class; NaN if either is constant.
-    pub fn correlation(&self, value: impl Fn(usize) -> f64, out: &mut [f64]) -> Result<()> {
+    pub fn correlation(&self, value: impl Fn(usize) -> f64 + Sync, out: &mut [f64]) -> Result<()> {
         self.decompose(Prior::Observed, standardised(self.counts(), value), out, Parts::correlation)
     }
 
@@ -83,22 +83,24 @@ impl<T: Sample, S: Storage> Moments<T, S> {
     fn decompose(
         &self,
         prior: Prior<'_>,
-        value: impl Fn(usize) -> f64,
+        value: impl Fn(usize) -> f64 + Sync,
         out: &mut [f64],
-        finish: impl Fn(Parts) -> f64,
+        finish: impl Fn(Parts) -> f64 + Sync,
     ) -> Result<()> {
         const STRIP: usize = 32;
         Error::check_shape("samples", self.shape().samples, out.len())?;
         let scale = prior.scale(self.counts().iter().map(|&count| count as f64))?;
-        for (strip, out) in parallel::blocks(out.len(), STRIP).zip(out.chunks_mut(STRIP)) {
+        let (counts, sums, samples) = (self.counts(), self.all_sums(), out.len());
+        let strips = parallel::blocks(samples, STRIP).zip(out.chunks_mut(STRIP));
+        parallel::for_each(4 * sums.len(), strips, |(strip, out)| {
             let classes = || {
-                let present = self.counts().iter().enumerate().filter(|(_, count)| **count > 0);
+                let present = counts.iter().enumerate().filter(|(_, count)| **count > 0);
                 present.map(|(class, &count)| {
                     (
                         class,
                         count,
                         prior.weight(class, count as f64) * scale,
-                        &self.class_sums(class)[strip.clone()],
+                        &sums[class * samples..][strip.clone()],
                     )
                 })
             };
@@ -121,7 +123,7 @@ impl<T: Sample, S: Storage> Moments<T, S> {
                 }
             }
             out.iter_mut().zip(parts).for_each(|(out, parts)| *out = finish(parts));
-        }
+        });
         Ok(())
     }
 }

@@ -49,26 +49,24 @@ pub fn convergence<M: Model + Send + Sync>(
     Error::check_setting(rising, "the sizes", "rise from 1 to at most the number of traces")?;
     let study = Study::new(source, &classes, monitor)?;
     let (count, samples) = (classes.counts().len(), source.samples());
-    let features = study.samples((0..samples).collect(), "following the convergence");
+    let features = study.samples::<f64>((0..samples).collect(), "following the convergence");
     let mut sums = vec![Covariance::new(count, samples)?; FOLDS];
     let mut tables = if samples <= 2 { Tables::new(&study)? } else { None };
 
-    // Rounded up, so that every class has a trace from the start.
-    let share = |class: usize, size: usize| {
-        (classes.counts()[class] as u64 * size as u64).div_ceil(labels.len() as u64) as usize
-    };
-    let (mut points, mut done) = (Vec::new(), 0);
+    let (mut points, mut done) = (Vec::new(), vec![0; count]);
     for &size in sizes {
-        let is_new = |class, earlier| (share(class, done)..share(class, size)).contains(&earlier);
-        Deal::new(classes.indices(), FOLDS, is_new).accumulate(&features, &mut sums)?;
+        let (share, is_new) = (study.share(size), |class: usize, earlier| earlier >= done[class]);
+        Deal::new(classes.indices(), FOLDS, &share, is_new).accumulate(&features, &mut sums)?;
         let models = fit_folds(&sums, count * samples, |_, training| Ok(vec![fit(training)?]))?;
-        let so_far =
-            Deal::new(classes.indices(), FOLDS, |class, earlier| earlier < share(class, size));
+        let so_far = Deal::new(classes.indices(), FOLDS, &share, |_, _| true);
         let gpi = perceived(&so_far.score(&features, &models, study.mix())?)?[0];
         let (ghi, ghi_debiased) =
             merge_all(sums.clone())?.ghi(&mut vec![0.0; ghi_scratch_len(samples)]).ok().unzip();
-        let (ehi, epi) =
-            tables.as_mut().map(|tables| tables.grow(is_new, study.mix())).transpose()?.unzip();
+        let (ehi, epi) = tables
+            .as_mut()
+            .map(|tables| tables.grow(&share, is_new, study.mix()))
+            .transpose()?
+            .unzip();
         points.push(ConvergencePoint {
             traces: gpi.traces as usize,
             ehi,
@@ -77,7 +75,7 @@ pub fn convergence<M: Model + Send + Sync>(
             ghi_debiased,
             gpi,
         });
-        done = size;
+        done = share;
     }
     Ok(points)
 }
@@ -110,10 +108,11 @@ impl Tables {
 
     fn grow(
         &mut self,
+        share: &[usize],
         is_new: impl Fn(usize, usize) -> bool,
         mix: f64,
     ) -> Result<(MeanUpperBound, Perceived)> {
-        Deal::new(&self.labels, FOLDS, is_new)
+        Deal::new(&self.labels, FOLDS, share, is_new)
             .accumulate(&Traces::univariate(&self.codes), &mut self.folds)?;
         Ok((
             merge_all(self.folds.clone())?.table(0)?.ehi(Prior::Observed)?,

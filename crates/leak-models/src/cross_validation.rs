@@ -40,7 +40,7 @@ pub fn cross_validate<T: Sample, A: Record<T> + Clone + Send + Sync, M: Model + 
     check_labels(labels, traces.len(), leak_core::MAX_CLASSES)?;
     // The accumulator knows the classes, and names the first row that it cannot take.
     let locate = |error| empty.clone().add_batch(traces, labels).err().unwrap_or(error);
-    let deal = Deal::new(labels, folds, |_, _| true);
+    let deal = Deal::all(labels, folds);
     let mut sums = vec![empty.clone(); folds];
     deal.accumulate(&traces, &mut sums).map_err(locate)?;
     let models = fit_folds(&sums, labels.len(), |_, training| fit(training))?;

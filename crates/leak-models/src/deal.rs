@@ -4,6 +4,7 @@ use alloc::vec;
 use alloc::vec::Vec;
 use core::ops::Range;
 
+use leak_core::simd::aligned;
 use leak_core::{check_labels, parallel};
 use leak_metrics::{LANES, Record, Score, load_block, scratch_len};
 
@@ -22,7 +23,8 @@ pub(crate) trait Rows<T> {
 
     fn width(&self) -> usize;
 
-    fn for_each_batch(&self, visit: Visit<'_, T>) -> Result<(), Self::Error>;
+    /// Visits the rows before `end`.
+    fn for_each_batch(&self, end: usize, visit: Visit<'_, T>) -> Result<(), Self::Error>;
 }
 
 impl<T: Sample> Rows<T> for Traces<'_, T> {
@@ -32,8 +34,8 @@ impl<T: Sample> Rows<T> for Traces<'_, T> {
         self.samples()
     }
 
-    fn for_each_batch(&self, visit: Visit<'_, T>) -> Result<()> {
-        parallel::blocks(self.len(), 1 << 20).try_for_each(|batch| {
+    fn for_each_batch(&self, end: usize, visit: Visit<'_, T>) -> Result<()> {
+        parallel::blocks(end, 1 << 20).try_for_each(|batch| {
             let traces = self.rows(batch.clone());
             visit(batch, &|rows, out| {
                 for (index, out) in out.chunks_exact_mut(traces.samples()).enumerate() {
@@ -60,24 +62,39 @@ pub(crate) fn fetch<'a, T: Sample>(traces: Traces<'a, T>, rows: &[u32], index: u
 pub(crate) struct Deal<'a> {
     labels: &'a [Label],
     folds: usize,
-    /// `u8::MAX` for a trace that takes no part.
+    /// `u8::MAX` for a trace that takes no part. It ends with the last that may.
     fold_of_row: Vec<u8>,
 }
 
 impl<'a> Deal<'a> {
-    /// Deals those traces that `keep` accepts, given their class and how many of it came before.
-    pub fn new(labels: &'a [Label], folds: usize, keep: impl Fn(usize, usize) -> bool) -> Self {
-        let mut seen = vec![0; labels.iter().max().map_or(0, |&label| usize::from(label) + 1)];
+    /// Deals all traces.
+    pub fn all(labels: &'a [Label], folds: usize) -> Self {
+        let classes = labels.iter().max().map_or(0, |&label| usize::from(label) + 1);
+        Self::new(labels, folds, &vec![usize::MAX; classes], |_, _| true)
+    }
+
+    /// Of each class's first traces, its `share`, deals those that `keep` accepts given their class
+    /// and how many of it came before.
+    pub fn new(
+        labels: &'a [Label],
+        folds: usize,
+        share: &[usize],
+        keep: impl Fn(usize, usize) -> bool,
+    ) -> Self {
+        let mut left = share.iter().fold(0usize, |all, &count| all.saturating_add(count));
+        // How many of each class came before, and the fold of its next.
+        let mut next: Vec<_> =
+            (0..=Label::MAX).take(share.len()).map(|label| (0, fold_of(label, 0, folds))).collect();
         let deal = |&label: &Label| {
             let class = usize::from(label);
-            seen[class] += 1;
-            if keep(class, seen[class] - 1) {
-                fold_of(label, seen[class] as u64 - 1, folds) as u8
-            } else {
-                u8::MAX
-            }
+            let (earlier, fold) = next[class];
+            left = left.checked_sub((earlier < share[class] || left == 0).into())?;
+            next[class] = (earlier + 1, if fold + 1 == folds { 0 } else { fold + 1 });
+            Some(if earlier < share[class] && keep(class, earlier) { fold as u8 } else { u8::MAX })
         };
-        Self { labels, folds, fold_of_row: labels.iter().map(deal).collect() }
+        let mut fold_of_row = Vec::with_capacity(labels.len());
+        fold_of_row.extend(labels.iter().map_while(deal));
+        Self { labels: &labels[..fold_of_row.len()], folds, fold_of_row }
     }
 
     /// Records each fold's traces in its accumulator.
@@ -86,7 +103,10 @@ impl<'a> Deal<'a> {
         rows: &R,
         sums: &mut [impl Record<T> + Send],
     ) -> Result<(), R::Error> {
-        self.pass(rows, sums, |sums, _, traces, labels| sums.add_batch(traces, labels))
+        // Class by class, a long row's sums stay in the cache.
+        self.pass(rows, sums, rows.width() >= 64, |sums, _, traces, labels| {
+            sums.add_batch(traces, labels)
+        })
     }
 
     /// Scores each fold's models on its traces, with a share `mix` of the prior in each posterior.
@@ -108,15 +128,14 @@ impl<'a> Deal<'a> {
             Ok(fold_score(&counts, mix)?.map_or(Vec::new(), |empty| vec![empty; models.len()]))
         };
         let mut scores = models.iter().zip(counts).map(start).collect::<Result<Vec<_>>>()?;
-        self.pass(rows, &mut scores, |scores, fold, traces, labels| {
-            let (mut block, mut scratch) = (
-                vec![[0.0; LANES]; traces.samples()],
-                vec![0.0; scratch_len(classes, traces.samples())],
-            );
+        self.pass(rows, &mut scores, false, |scores, fold, traces, labels| {
+            let (mut buffer, mut scratch) =
+                (Vec::new(), vec![0.0; scratch_len(classes, traces.samples())]);
+            let block = aligned(&mut buffer, LANES * traces.samples()).as_chunks_mut().0;
             for lanes in parallel::blocks(traces.len(), LANES) {
-                load_block(traces.rows(lanes.clone()), &mut block)?;
+                load_block(traces.rows(lanes.clone()), block)?;
                 for (score, model) in scores.iter_mut().zip(&models[fold]) {
-                    score.record_block(model, &block, &labels[lanes.clone()], &mut scratch)?;
+                    score.record_block(model, block, &labels[lanes.clone()], &mut scratch)?;
                 }
             }
             Ok(())
@@ -124,18 +143,19 @@ impl<'a> Deal<'a> {
         Ok(merge_scores(scores)?)
     }
 
-    /// Hands each fold's traces to `visit`, in order and in chunks that the cache holds.
+    /// Hands each fold's traces to `visit`, in order or `by_class`, and in chunks that the cache holds.
     fn pass<T: Sample, R: Rows<T>, S: Send>(
         &self,
         rows: &R,
         states: &mut [S],
+        by_class: bool,
         visit: impl Fn(&mut S, usize, Traces<'_, T>, &[Label]) -> Result<()> + Sync,
     ) -> Result<(), R::Error> {
         let width = rows.width();
         let step = ((1 << 20) / (size_of::<T>() * width.max(1)))
             .clamp(128, 1 << 13)
             .next_multiple_of(LANES);
-        rows.for_each_batch(&mut |batch, gather| {
+        rows.for_each_batch(self.fold_of_row.len(), &mut |batch, gather| {
             let mut members = vec![Vec::new(); self.folds];
             for (row, &fold) in (0..).zip(&self.fold_of_row[batch.clone()]) {
                 if let Some(members) = members.get_mut(usize::from(fold)) {
@@ -143,8 +163,13 @@ impl<'a> Deal<'a> {
                 }
             }
             let (labels, folds) = (&self.labels[batch], states.iter_mut().zip(members).enumerate());
-            let done =
-                parallel::try_map(32 * labels.len() * width, folds, |(fold, (state, members))| {
+            let done = parallel::try_map(
+                32 * labels.len() * width,
+                folds,
+                |(fold, (state, mut members))| {
+                    if by_class {
+                        members.sort_by_key(|&row| labels[row as usize]);
+                    }
                     let mut values = vec![T::default(); step.min(members.len()) * width];
                     members.chunks(step).try_for_each(|members| {
                         let values = &mut values[..members.len() * width];
@@ -153,7 +178,8 @@ impl<'a> Deal<'a> {
                             members.iter().map(|&row| labels[row as usize]).collect();
                         visit(state, fold, Traces::new(values, width)?, &labels)
                     })
-                });
+                },
+            );
             done.map(drop)
         })
     }

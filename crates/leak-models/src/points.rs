@@ -51,3 +51,19 @@ pub(crate) fn rank_highest(scores: &[f64], best: &mut [usize]) {
         }
     }
 }
+
+/// The index of the highest of `scores`, which are not empty.
+#[cfg(feature = "alloc")]
+pub(crate) fn highest(scores: &[f64]) -> usize {
+    let mut best = [0];
+    rank_highest(scores, &mut best);
+    best[0]
+}
+
+/// The indices of the highest `keep` of `scores`, highest first.
+#[cfg(feature = "alloc")]
+pub(crate) fn ranking(scores: &[f64], keep: usize) -> alloc::vec::Vec<usize> {
+    let mut best = alloc::vec![0; keep];
+    rank_highest(scores, &mut best);
+    best
+}

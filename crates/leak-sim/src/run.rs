@@ -5,7 +5,7 @@ use leak_core::simd::vectorized;
 use leak_core::{Error, Result, Sample};
 
 use crate::aes::SBOX;
-use crate::{Adc, Noise, Scenario, Simulator, split_into_shares};
+use crate::{Adc, Leakage, Noise, Scenario, Simulator, split_into_shares};
 
 /// The rows that share a random stream.
 pub(crate) const BLOCK_ROWS: usize = 1024;
@@ -13,14 +13,20 @@ pub(crate) const BLOCK_ROWS: usize = 1024;
 /// A [`Simulator`]'s traces one by one, as an interrupt handler would get them.
 #[derive(Clone, Debug)]
 pub struct Run<T> {
-    device: Simulator,
-    deviation: f64,
-    innovation: f64,
-    adc: Option<Adc>,
+    source: Source,
     row: u64,
     rng: Generator,
     noise: Noise,
     sample: PhantomData<T>,
+}
+
+/// What stays the same from trace to trace.
+#[derive(Clone, Copy, Debug)]
+struct Source {
+    device: Simulator,
+    deviation: f64,
+    innovation: f64,
+    adc: Option<Adc>,
 }
 
 impl<T: Sample> Run<T> {
@@ -37,10 +43,7 @@ impl<T: Sample> Run<T> {
         let innovation = deviation * libm::sqrt(1.0 - device.correlation * device.correlation);
         let (rng, noise) = (stream(0, 0), Noise::default());
         let run = Self {
-            device: *device,
-            deviation,
-            innovation,
-            adc,
+            source: Source { device: *device, deviation, innovation, adc },
             row: 0,
             rng,
             noise,
@@ -60,58 +63,102 @@ impl<T: Sample> Run<T> {
 
     /// Writes the next trace, and returns its plaintext byte.
     pub fn next_trace(&mut self, trace: &mut [T]) -> Result<u8> {
-        Error::check_shape("samples", self.device.samples(), trace.len())?;
+        Error::check_shape("samples", self.source.device.samples(), trace.len())?;
         Ok(self.step(None, trace))
     }
 
     /// Writes the next trace for a chosen plaintext byte.
     pub fn next_trace_for(&mut self, plaintext: u8, trace: &mut [T]) -> Result<()> {
-        Error::check_shape("samples", self.device.samples(), trace.len())?;
+        Error::check_shape("samples", self.source.device.samples(), trace.len())?;
         self.step(Some(plaintext), trace);
         Ok(())
     }
 
     pub(crate) fn write(mut self, traces: &mut [T], plaintexts: &mut [u8]) {
-        let samples = self.device.samples();
-        vectorized(
-            #[inline(always)]
-            || {
-                for (trace, plaintext) in traces.chunks_exact_mut(samples).zip(plaintexts) {
-                    *plaintext = self.step(None, trace);
-                }
-            },
-        );
+        let mut rows = traces.chunks_exact_mut(self.source.device.samples()).zip(plaintexts);
+        while rows.len() > 0 {
+            self.renew();
+            // As locals, these stay in registers.
+            let (source, mut rng, mut noise) = (self.source, self.rng.clone(), self.noise.clone());
+            let rest_of_block =
+                rows.by_ref().take(BLOCK_ROWS - (self.row % BLOCK_ROWS as u64) as usize);
+            self.row = self.row.wrapping_add(rest_of_block.len() as u64);
+            vectorized(
+                #[inline(always)]
+                move || {
+                    if source.is_plain() {
+                        // The same loop, which the compiler strips of all else.
+                        for (trace, plaintext) in rest_of_block {
+                            *plaintext =
+                                source.capture(None, &mut rng, &mut noise, &mut trace[..1]);
+                        }
+                    } else {
+                        for (trace, plaintext) in rest_of_block {
+                            *plaintext = source.capture(None, &mut rng, &mut noise, trace);
+                        }
+                    }
+                },
+            );
+        }
+    }
+
+    /// Each block of rows starts a stream of its own.
+    fn renew(&mut self) {
+        if self.row.is_multiple_of(BLOCK_ROWS as u64) {
+            self.rng = stream(self.source.device.seed, self.row / BLOCK_ROWS as u64);
+            self.noise = Noise::default();
+        }
+    }
+
+    fn step(&mut self, chosen: Option<u8>, trace: &mut [T]) -> u8 {
+        self.renew();
+        self.row = self.row.wrapping_add(1);
+        self.source.capture(chosen, &mut self.rng, &mut self.noise, trace)
+    }
+}
+
+impl Source {
+    /// One noisy Hamming weight.
+    #[inline(always)]
+    fn is_plain(&self) -> bool {
+        let Simulator { scenario, leakage, length, parallel_sboxes, .. } = self.device;
+        matches!(
+            (scenario, leakage, length, parallel_sboxes),
+            (Scenario::Unprotected, Leakage::HammingWeight, 1, 0)
+        )
     }
 
     /// Simulates a trace, and keeps as much of it as `trace` holds.
     #[inline(always)]
-    fn step(&mut self, chosen: Option<u8>, trace: &mut [T]) -> u8 {
-        if self.row.is_multiple_of(BLOCK_ROWS as u64) {
-            self.rng = stream(self.device.seed, self.row / BLOCK_ROWS as u64);
-            self.noise = Noise::default();
-        }
-        self.row = self.row.wrapping_add(1);
-
-        let plaintext = chosen.unwrap_or((self.rng.next_u64() >> 56) as u8);
+    fn capture<T: Sample>(
+        &self,
+        chosen: Option<u8>,
+        rng: &mut Generator,
+        source: &mut Noise,
+        trace: &mut [T],
+    ) -> u8 {
+        let plaintext = chosen.unwrap_or((rng.next_u64() >> 56) as u8);
         let input = plaintext ^ self.device.key;
         let output = SBOX[usize::from(input)];
         let mut out = trace.iter_mut();
         match self.device.scenario {
-            Scenario::Unprotected => self.pulse(self.device.leakage.of(output), &mut out),
+            Scenario::Unprotected => {
+                self.pulse(self.device.leakage.of(output), rng, source, &mut out)
+            }
             Scenario::Bivariate => {
                 for value in [input, output] {
-                    self.pulse(self.device.leakage.of(value), &mut out);
+                    self.pulse(self.device.leakage.of(value), rng, source, &mut out);
                 }
             }
             Scenario::Masked => {
-                let shares = split_into_shares(output, self.device.shares, &mut self.rng);
+                let shares = split_into_shares(output, self.device.shares, rng);
                 let level = shares.map(|share| self.device.leakage.of(share)).sum();
-                self.pulse(level, &mut out);
+                self.pulse(level, rng, source, &mut out);
             }
             Scenario::SplitShares => {
-                let mut masks = stream(self.rng.next_u64(), 0);
+                let mut masks = stream(rng.next_u64(), 0);
                 for share in split_into_shares(output, self.device.shares, &mut masks) {
-                    self.pulse(self.device.leakage.of(share), &mut out);
+                    self.pulse(self.device.leakage.of(share), rng, source, &mut out);
                 }
             }
         }
@@ -119,9 +166,15 @@ impl<T: Sample> Run<T> {
     }
 
     #[inline(always)]
-    fn pulse(&mut self, mut level: f64, out: &mut core::slice::IterMut<'_, T>) {
+    fn pulse<T: Sample>(
+        &self,
+        mut level: f64,
+        rng: &mut Generator,
+        source: &mut Noise,
+        out: &mut core::slice::IterMut<'_, T>,
+    ) {
         for _ in 0..self.device.parallel_sboxes {
-            level += f64::from((self.rng.next_u64() >> 56).count_ones());
+            level += f64::from((rng.next_u64() >> 56).count_ones());
         }
         let adc = self.adc;
         let mut emit = |value: f64| {
@@ -129,14 +182,13 @@ impl<T: Sample> Run<T> {
                 *out = T::nearest(adc.map_or(value, |adc| adc.convert(value).into()));
             }
         };
-        let mut noise = self.deviation * self.noise.draw(&mut self.rng);
+        let mut noise = self.deviation * source.draw(rng);
         if self.device.length == 1 {
             return emit(level + noise);
         }
         for sample in 0..self.device.length {
             emit(level * self.device.height(sample) + noise);
-            noise =
-                self.device.correlation * noise + self.innovation * self.noise.draw(&mut self.rng);
+            noise = self.device.correlation * noise + self.innovation * source.draw(rng);
         }
     }
 }

@@ -5,7 +5,7 @@ use alloc::vec::Vec;
 use core::convert::Infallible;
 use core::ops::Range;
 
-use leak_core::simd::prefetch;
+use leak_core::simd::{map, prefetch};
 use leak_core::storage::Shape;
 use leak_core::{Label, Sample, Traces, parallel};
 
@@ -93,7 +93,7 @@ fn count_tile<C: Cell, T: Sample, B: Binning>(tile: Tile<'_, T, C>, binning: B, 
             let (groups, rest) = chunk.as_chunks::<GROUP>();
             for group in groups {
                 upcoming.by_ref().take(2).for_each(|&row| prefetch(traces.row(row as usize)));
-                add(cells, group.map(part), binning, bins);
+                add(cells, map(*group, part), binning, bins);
             }
             rest.iter().for_each(|&row| add(cells, [part(row)], binning, bins));
         }

@@ -81,7 +81,7 @@ fn multiply<S: Simd, T: Sample>(
 ) -> (Vec<f64>, usize) {
     let size = origin.len();
     let stride = size
-        .next_multiple_of(WIDE * if T::Sum::EXACT { S::i32s::LEN } else { S::f64s::LEN })
+        .next_multiple_of(if T::Sum::EXACT { S::i32s::LEN } else { S::f64s::LEN })
         .next_multiple_of(TALL);
     let mut sums = vec![0.0; size.next_multiple_of(TALL) * stride];
     let (mut pairs, mut floats) = (Vec::new(), Vec::new());
@@ -163,28 +163,40 @@ fn add_block<S: Simd, W: Word>(
 ) {
     let lanes = W::Vector::<S>::LEN;
     for column in (0..size).step_by(WIDE * lanes) {
-        for top in (column - column % TALL..size).step_by(TALL) {
-            let mut block = [[W::Vector::<S>::splat(simd, W::default()); WIDE]; TALL];
-            for trace in packed.chunks_exact(stride) {
-                let (down, across) = (&trace[top..][..TALL], &trace[column..][..WIDE * lanes]);
-                for v in 0..WIDE {
-                    let b = W::Vector::<S>::from_slice(simd, &across[v * lanes..][..lanes]);
-                    for i in 0..TALL {
-                        block[i][v] = W::add_product::<S>(
-                            block[i][v],
-                            W::Vector::<S>::splat(simd, down[i]),
-                            b,
-                        );
-                    }
+        match (size - column).div_ceil(lanes) {
+            1 => add_columns::<S, W, 1>(simd, packed, stride, column..size, sums),
+            2 => add_columns::<S, W, 2>(simd, packed, stride, column..size, sums),
+            _ => add_columns::<S, W, WIDE>(simd, packed, stride, column..size, sums),
+        }
+    }
+}
+
+/// Adds to these `rows` of the sums, in `VECTORS` of columns from the diagonal on.
+#[inline(always)]
+fn add_columns<S: Simd, W: Word, const VECTORS: usize>(
+    simd: S,
+    packed: &[W],
+    stride: usize,
+    rows: Range<usize>,
+    sums: &mut [f64],
+) {
+    let (lanes, column, size) = (W::Vector::<S>::LEN, rows.start, rows.end);
+    for top in (column - column % TALL..size).step_by(TALL) {
+        let mut block = [[W::Vector::<S>::splat(simd, W::default()); VECTORS]; TALL];
+        for trace in packed.chunks_exact(stride) {
+            let (down, across) = (&trace[top..][..TALL], &trace[column..][..VECTORS * lanes]);
+            for v in 0..VECTORS {
+                let b = W::Vector::<S>::from_slice(simd, &across[v * lanes..][..lanes]);
+                for i in 0..TALL {
+                    block[i][v] =
+                        W::add_product::<S>(block[i][v], W::Vector::<S>::splat(simd, down[i]), b);
                 }
             }
-            for i in 0..TALL {
-                let sums = &mut sums[(top + i) * stride + column..][..WIDE * lanes];
-                for (sums, vector) in sums.chunks_exact_mut(lanes).zip(block[i]) {
-                    sums.iter_mut()
-                        .zip(vector.as_slice())
-                        .for_each(|(sum, &word)| *sum += word.into());
-                }
+        }
+        for i in 0..TALL {
+            let sums = &mut sums[(top + i) * stride + column..][..VECTORS * lanes];
+            for (sums, vector) in sums.chunks_exact_mut(lanes).zip(block[i]) {
+                sums.iter_mut().zip(vector.as_slice()).for_each(|(sum, &word)| *sum += word.into());
             }
         }
     }

@@ -238,8 +238,9 @@ impl<T: Sample, A: Sum, const P: usize, S: Storage> PowerSums<T, A, P, S> {
                     // Short rows are summed sooner than memory answers, so they are asked for earlier.
                     let lead = (128 / cells.len()).clamp(1, 4);
                     for (index, group) in groups.iter().enumerate() {
-                        let traces_of =
-                            |group: &[u32; GROUP]| group.map(|row| traces.row(row as usize));
+                        let traces_of = |group: &[u32; GROUP]| {
+                            simd::map(*group, |row| traces.row(row as usize))
+                        };
                         let (now, next) = (
                             traces_of(group),
                             traces_of(groups.get(index + lead).unwrap_or(group)),
@@ -255,7 +256,7 @@ impl<T: Sample, A: Sum, const P: usize, S: Storage> PowerSums<T, A, P, S> {
                             add_powers(
                                 &mut cells[part.clone()],
                                 &origin[part.clone()],
-                                now.map(|trace| &trace[part.clone()]),
+                                simd::map(now, |trace| &trace[part.clone()]),
                             );
                         }
                     }
@@ -281,6 +282,10 @@ impl<T: Sample, A: Sum, const P: usize, S: Storage> PowerSums<T, A, P, S> {
     pub(crate) fn class_sums(&self, class: usize) -> &[[A; P]] {
         let samples = self.shape().samples;
         &self.sums.as_ref()[class * samples..][..samples]
+    }
+
+    pub(crate) fn all_sums(&self) -> &[[A; P]] {
+        self.sums.as_ref()
     }
 
     pub(crate) fn overall_sum(&self, sample: usize) -> A {
@@ -311,7 +316,7 @@ fn add_powers<T: Sample, A: Sum, const P: usize, const N: usize>(
     traces: [&[T]; N],
 ) {
     let len = cells.len();
-    let (origin, traces) = (&origin[..len], traces.map(|trace| &trace[..len]));
+    let (origin, traces) = (&origin[..len], simd::map(traces, |trace| &trace[..len]));
     for j in 0..len {
         let mut sums = cells[j];
         for trace in traces {

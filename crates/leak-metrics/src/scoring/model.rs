@@ -1,3 +1,5 @@
+use fearless_simd::{Simd, dispatch, f64x8, prelude::*};
+use leak_core::simd;
 use leak_core::storage::prefix;
 use leak_core::{Error, Float, Result, Sample, Traces};
 
@@ -135,15 +137,52 @@ pub fn load_block<T: Sample, F: Float>(
 ) -> Result<()> {
     Error::check_shape("samples", block.len(), traces.samples())?;
     let last = traces.len().checked_sub(1).ok_or(Error::NoTraces)?;
-    for (half, first) in [0, LANES / 2].into_iter().enumerate() {
-        // Half of the rows at a time, so that their addresses stay in registers.
-        let rows: [&[T]; LANES / 2] =
-            core::array::from_fn(|lane| &traces.row((first + lane).min(last))[..block.len()]);
-        for (j, lanes) in block.iter_mut().enumerate() {
-            lanes.as_chunks_mut().0[half] = rows.map(|row| F::nearest(row[j].widen()));
+    dispatch!(simd::level(), simd => transpose(simd, traces, last, block));
+    Ok(())
+}
+
+#[inline(always)]
+fn transpose<S: Simd, T: Sample, F: Float>(
+    simd: S,
+    traces: Traces<'_, T>,
+    last: usize,
+    block: &mut [Lanes<F>],
+) {
+    const SIDE: usize = LANES / 2;
+    let samples = block.len();
+    for half in 0..2 {
+        let mut rows = [traces.row(0); SIDE];
+        for (lane, row) in rows.iter_mut().enumerate() {
+            *row = &traces.row((half * SIDE + lane).min(last))[..samples];
+        }
+        if samples < SIDE {
+            for (j, lanes) in block.iter_mut().enumerate() {
+                lanes.as_chunks_mut().0[half] = simd::map(rows, |row| F::nearest(row[j].widen()));
+            }
+            continue;
+        }
+        // The last square overlaps the one before.
+        for first in (0..samples).step_by(SIDE).map(|first| first.min(samples - SIDE)) {
+            let mut square = [f64x8::splat(simd, 0.0); SIDE];
+            for (vector, row) in square.iter_mut().zip(rows) {
+                let mut values = [0.0; SIDE];
+                values.iter_mut().zip(&row[first..][..SIDE]).for_each(|(out, x)| *out = x.widen());
+                *vector = f64x8::from_slice(simd, &values);
+            }
+            for _ in 0..SIDE.ilog2() {
+                let before = square;
+                for i in 0..SIDE / 2 {
+                    (square[2 * i], square[2 * i + 1]) = before[i].interleave(before[i + SIDE / 2]);
+                }
+            }
+            for (lanes, vector) in block[first..][..SIDE].iter_mut().zip(square) {
+                lanes[half * SIDE..]
+                    .iter_mut()
+                    .zip(vector.as_slice())
+                    .for_each(|(out, &x)| *out = F::nearest(x));
+            }
         }
     }
-    Ok(())
 }
 
 /// Hands `visit` each trace's row and its log-likelihoods, raised to their floors.

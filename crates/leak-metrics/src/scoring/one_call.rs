@@ -5,6 +5,7 @@ use alloc::vec::Vec;
 use core::ops::Range;
 
 use leak_core::math::ln;
+use leak_core::simd::{aligned, prefetch};
 use leak_core::{Error, Float, Label, Result, Sample, Traces, parallel};
 
 use super::{LANES, Lanes, Model, Score, load_block, scratch_len};
@@ -87,12 +88,14 @@ pub(crate) fn score_batch<T: Sample, F: Float>(
 ) -> Result<Score> {
     let empty = Score::new(prior)?;
     let score_part = |part: Range<usize>| {
-        let (mut score, mut block) = (empty.clone(), vec![[F::zero(); LANES]; model.samples()]);
+        let (mut score, mut buffer) = (empty.clone(), Vec::new());
+        let block = aligned(&mut buffer, LANES * model.samples()).as_chunks_mut().0;
         let mut scratch = vec![F::zero(); scratch_len(model.classes(), model.samples())];
         for first in part.clone().step_by(LANES) {
             let rows = first..part.end.min(first + LANES);
-            load_block(traces.rows(rows.clone()), &mut block)?;
-            let scored = score.record_block(model, &block, &labels[rows], &mut scratch);
+            load_block(traces.rows(rows.clone()), block)?;
+            traces.rows(rows.end..rows.end + LANES).iter().for_each(prefetch);
+            let scored = score.record_block(model, block, &labels[rows], &mut scratch);
             scored.map_err(|error| error.relocate(|row| first + row, |column| column))?;
         }
         Ok(score)

@@ -4,6 +4,9 @@ use leak_core::math::{exp_fused, ln};
 use leak_core::simd::{Fusing, keep_lanes};
 use leak_core::{Error, Float, Result};
 
+/// The classes whose exponentials are taken together.
+const STRIP: usize = 16;
+
 /// Raises log-likelihoods to their floors, rescales them, and returns ln Σ p(y)·m(l|y) for each trace.
 ///
 /// A trace that no class can explain tells nothing: its log-likelihoods become equal.
@@ -34,17 +37,26 @@ pub fn log_evidence<F: Float, const N: usize>(
     }
 
     let mut sums = [F::zero(); N];
-    for (class, lanes) in log_likelihoods.iter_mut().enumerate() {
-        keep_lanes::<N>();
-        let probability = prior(class);
+    let mut powers = [[F::zero(); N]; STRIP];
+    for (strip, classes) in log_likelihoods.chunks_mut(STRIP).enumerate() {
         // Taking the peak out first keeps the digits of a far-off trace.
-        for lane in 0..N {
-            lanes[lane] -= peak[lane];
-        }
-        if probability > F::zero() {
+        for lanes in &mut *classes {
+            keep_lanes::<N>();
             for lane in 0..N {
-                sums[lane] =
-                    fusing.mul_add(probability, exp_fused(fusing, lanes[lane]), sums[lane]);
+                lanes[lane] -= peak[lane];
+            }
+        }
+        // In one flat loop, many exponentials are under way at once.
+        for (power, &value) in powers.as_flattened_mut().iter_mut().zip(classes.as_flattened()) {
+            *power = exp_fused(fusing, value);
+        }
+        for (class, powers) in (strip * STRIP..).zip(&powers[..classes.len()]) {
+            keep_lanes::<N>();
+            let probability = prior(class);
+            if probability > F::zero() {
+                for lane in 0..N {
+                    sums[lane] = fusing.mul_add(probability, powers[lane], sums[lane]);
+                }
             }
         }
     }

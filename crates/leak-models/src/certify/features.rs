@@ -2,12 +2,13 @@
 
 use alloc::vec;
 use alloc::vec::Vec;
+use core::marker::PhantomData;
 
 use leak_core::simd::vectorized;
-use leak_core::source::for_each_batch;
+use leak_core::source::{Subset, for_each_batch};
 use leak_core::{MAX_MAGNITUDE, with_traces};
 
-use super::study::{Study, clip};
+use super::study::{Fence, Study, clip};
 use crate::deal::{Rows, Visit, fetch};
 use crate::{CentredProducts, JobError, Result, Sample, Traces};
 
@@ -35,36 +36,96 @@ impl<S> Feature<S> {
     }
 }
 
+/// The type of the features: `f64`, or `i16` for the samples of integer traces, which is several times faster.
+pub trait Value: Sample {
+    type Bound: Copy + Default + Sync;
+
+    /// A fence's ends, and what is taken off the clipped values.
+    fn bounds(fence: &Fence) -> [Self::Bound; 3];
+
+    fn clipped<T: Sample>(value: T, bounds: [Self::Bound; 3]) -> Self;
+
+    fn offset(fence: &Fence) -> f64;
+}
+
+impl Value for f64 {
+    type Bound = f64;
+
+    fn bounds(fence: &Fence) -> [f64; 3] {
+        [fence.low, fence.high, 0.0]
+    }
+
+    #[inline(always)]
+    fn clipped<T: Sample>(value: T, [low, high, _]: [f64; 3]) -> f64 {
+        clip(value.widen(), low, high)
+    }
+
+    fn offset(_: &Fence) -> f64 {
+        0.0
+    }
+}
+
+impl Value for i16 {
+    type Bound = i32;
+
+    fn bounds(fence: &Fence) -> [i32; 3] {
+        [fence.low, fence.high, Self::offset(fence)].map(|bound| bound as i32)
+    }
+
+    #[inline(always)]
+    fn clipped<T: Sample>(value: T, [low, high, offset]: [i32; 3]) -> i16 {
+        // Floats never come this way, and need no code for it.
+        if T::LIMITS.is_none() {
+            0
+        } else {
+            value.code().max(low).min(high).wrapping_sub(offset) as i16
+        }
+    }
+
+    /// Near the mean, since small codes multiply faster; and such that the whole fence fits.
+    fn offset(fence: &Fence) -> f64 {
+        clip(libm::round(fence.mean), fence.high - 32_767.0, fence.low + 32_768.0)
+    }
+}
+
 /// The values of some features, for every trace.
-pub struct Features<'a> {
+pub struct Features<'a, V: Value = f64> {
     study: &'a Study<'a>,
     stage: &'static str,
-    /// The samples read, rising; the next three are their fences.
+    /// The samples read, rising; and each of their three bounds.
     samples: Vec<usize>,
-    lows: Vec<f64>,
-    highs: Vec<f64>,
-    means: Vec<f64>,
-    /// Places in `samples`.
-    pairs: Option<Vec<[usize; 2]>>,
+    bounds: [Vec<V::Bound>; 3],
+    /// Places in `samples`, and the samples' means.
+    products: Option<(Vec<[usize; 2]>, Vec<f64>)>,
     /// Which of how many passes over the source this stage is at.
     pub pass: (usize, usize),
+    value: PhantomData<V>,
 }
 
 impl Study<'_> {
     /// These `samples`, which rise.
-    pub fn samples(&self, samples: Vec<usize>, stage: &'static str) -> Features<'_> {
-        let fences = || samples.iter().map(|&sample| self.fences[sample]);
-        let (lows, highs) = fences().map(|fence| (fence.low, fence.high)).unzip();
-        let means = fences().map(|fence| fence.mean).collect();
-        Features { study: self, stage, samples, lows, highs, means, pairs: None, pass: (0, 1) }
+    pub fn samples<V: Value>(&self, samples: Vec<usize>, stage: &'static str) -> Features<'_, V> {
+        let bound =
+            |which: usize| samples.iter().map(|&j| V::bounds(&self.fences[j])[which]).collect();
+        let bounds = [0, 1, 2].map(bound);
+        Features {
+            study: self,
+            stage,
+            samples,
+            bounds,
+            products: None,
+            pass: (0, 1),
+            value: PhantomData,
+        }
     }
 
     /// The centred products of these `pairs` of samples.
     pub fn products(&self, pairs: &[[usize; 2]], stage: &'static str) -> Features<'_> {
         let samples = sorted_union(pairs.as_flattened().iter().copied());
         let place = |sample: usize| samples.partition_point(|&other| other < sample);
-        let pairs = Some(pairs.iter().map(|pair| pair.map(place)).collect());
-        Features { pairs, ..self.samples(samples, stage) }
+        let means = samples.iter().map(|&sample| self.fences[sample].mean).collect();
+        let products = Some((pairs.iter().map(|pair| pair.map(place)).collect(), means));
+        Features { products, ..self.samples(samples, stage) }
     }
 }
 
@@ -75,41 +136,38 @@ pub fn sorted_union(items: impl Iterator<Item = usize>) -> Vec<usize> {
     items
 }
 
-impl Features<'_> {
+impl<V: Value> Features<'_, V> {
     /// `traces` start at the first of the samples.
-    fn gather<T: Sample>(
-        &self,
-        traces: Traces<'_, T>,
-        rows: &[u32],
-        out: &mut [f64],
-    ) -> Result<()> {
-        let products = self
-            .pairs
-            .as_deref()
-            .map(|pairs| CentredProducts::new(pairs, &self.means))
-            .transpose()?;
-        let mut factors = vec![0.0; self.samples.len()];
+    fn gather<T: Sample>(&self, traces: Traces<'_, T>, rows: &[u32], out: &mut [V]) -> Result<()> {
+        let products =
+            self.products.as_ref().map(|(pairs, means)| CentredProducts::new(pairs, means));
+        let (products, len) = (products.transpose()?, self.samples.len());
+        let (mut factors, mut multiplied) = (vec![V::default(); len], vec![0.0; self.width()]);
+        let [lows, highs, offsets] = self.bounds.each_ref().map(|bounds| &bounds[..len]);
         vectorized(
             #[inline(always)]
             || {
                 for (index, out) in out.chunks_exact_mut(self.width()).enumerate() {
-                    let clipped = if products.is_some() { &mut factors[..] } else { &mut *out };
-                    let fenced = clipped.iter_mut().zip(&self.lows).zip(&self.highs);
-                    let trace = fetch(traces, rows, index);
-                    if trace.len() == self.samples.len() {
-                        for (((out, &low), &high), value) in fenced.zip(trace) {
-                            *out = clip(value.widen(), low, high);
+                    let clipped =
+                        &mut (if products.is_some() { &mut factors[..] } else { &mut *out })[..len];
+
+                    if traces.samples() == len {
+                        let trace = &fetch(traces, rows, index)[..len];
+                        for j in 0..len {
+                            clipped[j] = V::clipped(trace[j], [lows[j], highs[j], offsets[j]]);
                         }
                     } else {
-                        for (((out, &low), &high), sample) in fenced.zip(&self.samples) {
-                            *out = clip(trace[sample - self.samples[0]].widen(), low, high);
+                        let (trace, first) = (traces.row(rows[index] as usize), self.samples[0]);
+                        for (j, sample) in self.samples.iter().enumerate() {
+                            clipped[j] =
+                                V::clipped(trace[sample - first], [lows[j], highs[j], offsets[j]]);
                         }
                     }
                     if let Some(products) = products {
-                        products.apply(&factors, out)?;
-                        out.iter_mut().for_each(|product| {
-                            *product = clip(*product, -MAX_MAGNITUDE, MAX_MAGNITUDE)
-                        });
+                        products.apply(&factors, &mut multiplied)?;
+                        for (out, &product) in out.iter_mut().zip(&multiplied) {
+                            *out = V::nearest(clip(product, -MAX_MAGNITUDE, MAX_MAGNITUDE));
+                        }
                     }
                 }
                 Ok(())
@@ -118,24 +176,24 @@ impl Features<'_> {
     }
 }
 
-impl Rows<f64> for Features<'_> {
+impl<V: Value> Rows<V> for Features<'_, V> {
     type Error = JobError;
 
     fn width(&self) -> usize {
-        self.pairs.as_ref().map_or(self.samples.len(), Vec::len)
+        self.products.as_ref().map_or(self.samples.len(), |(pairs, _)| pairs.len())
     }
 
-    fn for_each_batch(&self, visit: Visit<'_, f64>) -> Result<(), JobError> {
-        let (span, total) =
-            (self.samples[0]..self.samples[self.samples.len() - 1] + 1, self.study.traces());
-        for_each_batch(self.study.source, span, |rows, batch| {
+    fn for_each_batch(&self, end: usize, visit: Visit<'_, V>) -> Result<(), JobError> {
+        let span = self.samples[0]..self.samples[self.samples.len() - 1] + 1;
+        let source = Subset::new(self.study.source, None)?.with_rows(0..end)?;
+        for_each_batch(&source, span, |rows, batch| {
             // Parts small enough for a lively progress bar.
             for part in leak_core::parallel::blocks(rows.len(), 1 << 17) {
                 let first = rows.start + part.start;
                 self.study.monitor.report(
                     self.stage,
-                    self.pass.0 * total + first,
-                    self.pass.1 * total,
+                    self.pass.0 * end + first,
+                    self.pass.1 * end,
                 )?;
                 visit(
                     first..first + part.len(),

@@ -112,7 +112,7 @@ pub fn check_sample(
         .flatten();
 
     let mut halves = vec![HigherMoments::new(counts.len(), 1)?; 2];
-    Deal::new(&column.labels, 2, |_, _| true).accumulate(&clipped, &mut halves)?;
+    Deal::all(&column.labels, 2).accumulate(&clipped, &mut halves)?;
     let moments_test = moments_test(&halves[0], &halves[1], 0, Variance::Pooled).ok();
     Ok((SampleCheck { sample, ehi: bins.ehi(), epi, ghi, gpi, moments_test }, bins))
 }
@@ -143,7 +143,7 @@ impl<'a> Columns<'a> {
     }
 
     fn deal(&self) -> Deal<'_> {
-        Deal::new(&self.labels, FOLDS, |_, _| true)
+        Deal::all(&self.labels, FOLDS)
     }
 
     /// The bins that lose no information, and the exhaustive model's PI on them.
@@ -153,7 +153,9 @@ impl<'a> Columns<'a> {
             self.study.classes,
             &self.values.iter().map(Vec::as_slice).collect::<Vec<_>>(),
         )?;
-        if classes * bins.bins() > (16 * traces).clamp(1 << 16, 1 << 22) {
+        // Of longer traces it is only a check, and not worth a table that is mostly empty.
+        let cells = if self.study.source.samples() > 2 { traces } else { 16 * traces };
+        if classes * bins.bins() > cells.clamp(1 << 16, 1 << 22) {
             return Ok((bins, None));
         }
         let codes: Vec<f32> = bins.codes().iter().map(|&code| code as f32).collect();

@@ -9,9 +9,9 @@ use leak_core::parallel;
 use leak_core::random::{Generator, Rng, stream};
 use leak_metrics::{Binning, Heap, Pair, State, Table, UpperBound};
 
+use super::bases::{bases, fit};
 use super::few_samples::{kernel, kernel_bins};
 use super::study::robust_mix;
-use super::templates::{bases, fit};
 use super::{Certificate, Family, Witness};
 use crate::cross_validation::{perceived, score_histograms};
 use crate::points::rank_highest;

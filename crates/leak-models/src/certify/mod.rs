@@ -1,5 +1,6 @@
 //! The certified interval on a device's mutual information.
 
+mod bases;
 mod binned;
 mod certificate;
 mod features;
@@ -10,6 +11,7 @@ mod race;
 mod screening;
 mod study;
 mod templates;
+mod trial;
 
 use alloc::vec::Vec;
 
@@ -93,12 +95,11 @@ fn examine(
     let (samples, count) = (source.samples(), settings.classes.unwrap_or(classes.counts().len()));
 
     let linear = templates::on_samples(&study)?;
-    let gpi = Some(linear.trial.best().1.perceived);
-    let (mut witnesses, mut dropped) = (Vec::new(), 0);
-    for trial in [linear.trial].into_iter().chain(templates::on_products(&study)?) {
-        dropped += trial.tries - trial.witnesses.len();
-        witnesses.extend(trial.witnesses);
-    }
+    let gpi = linear.trial.best().perceived;
+    let (products, product_tries) = templates::on_products(&study, gpi)?;
+    let mut witnesses = linear.trial.witnesses;
+    witnesses.extend(products.into_iter().flat_map(|trial| trial.witnesses));
+    let dropped = linear.trial.tries + product_tries - witnesses.len();
     witnesses.extend(few_samples::on_best_sample(&study, &linear.best_sample_of_fold)?);
 
     let (check, alone) = few_samples::check_sample(&study, linear.best_sample)?;
@@ -133,8 +134,9 @@ fn examine(
     let lower = certificate.interval.lower;
     certificate.binned_interval =
         binned.filter(|binned| binned.bits < upper.bits).map(|binned| Interval::new(lower, binned));
-    (certificate.ehi, certificate.epi, certificate.gpi) = (joint.map(|bins| bins.ehi()), epi, gpi);
-    (certificate.ghi, certificate.ghi_debiased) = linear.ghi.unzip();
+    (certificate.ehi, certificate.epi, certificate.gpi) =
+        (joint.map(|bins| bins.ehi()), epi, Some(gpi));
+    (certificate.ghi, certificate.ghi_debiased) = linear.trial.ghi.unzip();
     (certificate.best_sample, certificate.labels_in_runs) =
         (Some(check), Some(come_in_runs(classes)));
     Ok(certificate)

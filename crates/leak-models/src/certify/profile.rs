@@ -49,15 +49,16 @@ pub fn profile(
         let study = Study::new(&chosen, &observed, monitor)?;
         let linear = templates::on_samples(&study)?.trial;
         // Noise alone lifts some product above a weak linear leak, so products must win clearly.
-        let products = templates::on_products(&study)?.filter(|products| {
-            let (ours, theirs) = (products.best().1.perceived, linear.best().1.perceived);
-            ours.bits > theirs.bits.max(0.0) + 2.0 * ours.standard_error
-        });
+        let products =
+            templates::on_products(&study, linear.best().perceived)?.0.filter(|products| {
+                let (ours, theirs) = (products.best().perceived, linear.best().perceived);
+                ours.bits > theirs.bits.max(0.0) + 2.0 * ours.standard_error
+            });
         let trial = products.unwrap_or(linear);
-        let (template, features) = trial.refit()?;
+        let (choice, (template, features)) = (trial.best().clone(), (trial.refit)()?);
         let locate = |sample: usize| (chosen.positions()[sample], study.fences[sample]);
         let inputs: Vec<_> = features.into_iter().map(|feature| feature.map(locate)).collect();
-        Ok((trial.best().1.clone(), template, inputs))
+        Ok((choice, template, inputs))
     };
     let (mut choice, template, inputs) = choose().map_err(|error| chosen.relocate(error))?;
     let used = inputs.iter().flat_map(|input| input.factors()).map(|&(sample, _)| sample);

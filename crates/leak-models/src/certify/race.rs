@@ -1,74 +1,63 @@
-//! Scores only those templates that can still win.
+//! Drops the templates that cannot win, before they are fitted to every fold and scored on every trace.
 //!
-//! The margin pays for every candidate, dropped or not, so dropping may look at all the data.
+//! The margin pays for every candidate, dropped or not, so dropping may look at any of the data.
 
-use alloc::vec;
 use alloc::vec::Vec;
+use core::f64::consts::LN_2;
 
-use super::features::Features;
 use super::study::{FOLDS, Study};
-use crate::cross_validation::{merge_scores, perceived};
-use crate::deal::Deal;
-use crate::points::rank_highest;
-use crate::{JobError, Perceived, Template};
+use crate::cross_validation::perceived;
+use crate::deal::{Deal, Rows};
+use crate::{JobError, Label, Sample, Template, fold_of};
 
-/// The traces on which all candidates are scored first.
-const HEAT: usize = 1 << 15;
+/// The folds on which the candidates race.
+pub const HEAT_FOLDS: usize = 2;
 
-/// The candidates that go on, once the first traces show leakage beyond doubt.
-const FINALISTS: usize = 3;
+/// The traces of the first heat; each further one has four times as many.
+const FIRST_HEAT: usize = 1 << 11;
 
-pub fn median_rank(models: &[Vec<Template>], candidate: usize) -> usize {
-    let mut ranks: Vec<usize> = models.iter().map(|fold| fold[candidate].rank()).collect();
-    ranks.sort_unstable();
-    ranks[ranks.len() / 2]
-}
+/// A candidate whose log-likelihood lags the leader's by this many nats is out. The true model
+/// would lag another so far with a chance of e⁻¹⁰.
+const LAG: f64 = 10.0;
 
-/// The PI of the candidates that remain. The others are taken out of `candidates` and of each fold's `models`.
-pub fn race<C>(
+/// Which candidates go on, given their `models` for the first folds.
+pub fn race<T: Sample>(
     study: &Study<'_>,
-    features: &Features<'_>,
-    models: &mut [Vec<Template>],
-    candidates: &mut Vec<C>,
-) -> Result<Vec<Perceived>, JobError> {
-    // A template without an axis extracts nothing. One stays, to say so.
-    let mut keep: Vec<bool> =
-        (0..candidates.len()).map(|candidate| median_rank(models, candidate) > 0).collect();
-    keep[0] |= !keep.contains(&true);
-    retain(candidates, &keep);
-    models.iter_mut().for_each(|fold| retain(fold, &keep));
-    let stride = study.traces() / HEAT;
-    if stride < 2 || candidates.len() <= FINALISTS {
-        return Ok(perceived(&study.deal.score(features, models, study.mix())?)?);
+    features: &impl Rows<T, Error = JobError>,
+    models: &[Vec<Template>],
+) -> Result<Vec<usize>, JobError> {
+    let (traces, room) = (study.traces(), study.traces() * HEAT_FOLDS / FOLDS);
+    let mut running: Vec<usize> = (0..models[0].len()).collect();
+    if room < FIRST_HEAT {
+        return Ok(running);
     }
-
-    let deal = |in_heat: bool| {
-        Deal::new(study.classes.indices(), FOLDS, |class, earlier| {
-            (earlier / FOLDS + class).is_multiple_of(stride) == in_heat
-        })
-    };
-    let mut heat = deal(true).score(features, models, study.mix())?;
-    let mut keep = vec![true; candidates.len()];
-    // With many small classes, a heat may hold too few of them to judge by.
-    if let Ok(so_far) = perceived(&heat) {
-        let mut order = vec![0; so_far.len()];
-        rank_highest(&so_far.iter().map(|pi| pi.bits).collect::<Vec<_>>(), &mut order);
-        let best = so_far[order[0]];
-        let is_clear = best.bits > 10.0 * best.standard_error;
-        for (place, &candidate) in order.iter().enumerate().skip(1) {
-            let pi = so_far[candidate];
-            keep[candidate] = pi.bits + 2.0 * (pi.standard_error + best.standard_error)
-                >= best.bits
-                && (!is_clear || place < FINALISTS);
+    running.retain(|&candidate| models.iter().any(|fold| fold[candidate].rank() > 0));
+    let mut heat = FIRST_HEAT;
+    while running.len() > 1 && heat <= room {
+        let share = study.share(heat * FOLDS / HEAT_FOLDS);
+        let deal = Deal::new(study.classes.indices(), FOLDS, &share, |class, earlier| {
+            fold_of(class as Label, earlier as u64, FOLDS) < HEAT_FOLDS
+        });
+        let entrants = |fold: usize| match models.get(fold) {
+            Some(models) => running.iter().map(|&candidate| models[candidate].clone()).collect(),
+            None => Vec::new(),
+        };
+        let entrants: Vec<Vec<Template>> = (0..FOLDS).map(entrants).collect();
+        // With many small classes, a heat may hold too few of them to judge by.
+        if let Ok(scores) = perceived(&deal.score(features, &entrants, study.mix())?) {
+            let totals: Vec<f64> = scores.iter().map(|pi| pi.bits * LN_2 * pi.traces).collect();
+            let first = crate::points::highest(&totals);
+            // Choosing now loses about two nats over the heat. That is little beside the final
+            // standard error, or beside the PI itself.
+            let error = scores[first].standard_error * LN_2 * scores[first].traces;
+            if error * libm::sqrt(heat as f64 / traces as f64) > 4.0 || totals[first] > 2000.0 {
+                return Ok([running[first]].into());
+            }
+            let near =
+                running.iter().zip(&totals).filter(|(_, total)| **total + LAG >= totals[first]);
+            running = near.map(|(&candidate, _)| candidate).collect();
         }
+        heat *= 4;
     }
-    retain(candidates, &keep);
-    retain(&mut heat, &keep);
-    models.iter_mut().for_each(|fold| retain(fold, &keep));
-    Ok(perceived(&merge_scores(vec![heat, deal(false).score(features, models, study.mix())?])?)?)
-}
-
-fn retain<T>(items: &mut Vec<T>, keep: &[bool]) {
-    let mut keep = keep.iter();
-    items.retain(|_| keep.next() == Some(&true));
+    Ok(running)
 }

@@ -7,40 +7,74 @@ use core::ops::Range;
 use leak_core::parallel;
 
 use super::Basis;
-use super::features::Features;
+use super::features::{Features, Value};
 use super::study::{FOLDS, Study};
-use crate::cross_validation::fit_folds;
-use crate::{JobError, Label, Moments, Prior, Result};
+use crate::cross_validation::{fit_folds, merge_all};
+use crate::deal::Deal;
+use crate::{JobError, Label, Moments, Prior, Result, Sample};
 
 /// For each fold, the evidence in its training traces that each of `count` features leaks.
 ///
 /// `features` gives a range of them; few are held at a time.
-pub fn screen<'a>(
+pub fn screen<'a, V: Value>(
     study: &Study<'_>,
     count: usize,
-    features: impl Fn(Range<usize>) -> Features<'a>,
+    features: impl Fn(Range<usize>) -> Features<'a, V>,
 ) -> Result<Vec<Vec<f64>>, JobError> {
     let labels = study.classes.labels();
     if count == 1 {
         return Ok(vec![vec![0.0]; FOLDS]);
     }
     let mut all = vec![Vec::new(); FOLDS];
-    let step = ((1 << 16) / labels.len()).clamp(8, 1024);
+    for_each_strip(study, &study.deal, FOLDS, count, features, |sums| {
+        let size = sums[0].shape().cells();
+        let parts = fit_folds(&sums, size, |_, training| evidence(training, labels))?;
+        all.iter_mut().zip(parts).for_each(|(all, part)| all.extend(part));
+        Ok(())
+    })?;
+    Ok(all)
+}
+
+/// The evidence of each feature in the first so many `traces`.
+pub fn scout<'a>(
+    study: &Study<'_>,
+    traces: usize,
+    count: usize,
+    features: impl Fn(Range<usize>) -> Features<'a>,
+) -> Result<Vec<f64>, JobError> {
+    // Two folds, only so that two threads can work.
+    let (deal, mut all) =
+        (Deal::new(study.classes.indices(), 2, &study.share(traces), |_, _| true), Vec::new());
+    for_each_strip(study, &deal, 2, count, features, |sums| {
+        evidence(&merge_all(sums)?, study.classes.labels()).map(|part| all.extend(part))
+    })?;
+    Ok(all)
+}
+
+/// Hands `visit` each fold's moments of one range of the features after another.
+fn for_each_strip<'a, V: Value>(
+    study: &Study<'_>,
+    deal: &Deal<'_>,
+    folds: usize,
+    count: usize,
+    features: impl Fn(Range<usize>) -> Features<'a, V>,
+    mut visit: impl FnMut(Vec<Moments<V>>) -> Result<()>,
+) -> Result<(), JobError> {
+    let classes = study.classes.labels().len();
+    let step = ((1 << 18) / classes).clamp(8, 4096);
     for (pass, range) in parallel::blocks(count, step).enumerate() {
         let (mut sums, mut features) =
-            (vec![Moments::new(labels.len(), range.len())?; FOLDS], features(range.clone()));
+            (vec![Moments::new(classes, range.len())?; folds], features(range));
         features.pass = (pass, count.div_ceil(step));
-        study.deal.accumulate(&features, &mut sums)?;
-        let parts =
-            fit_folds(&sums, labels.len() * range.len(), |_, training| evidence(training, labels))?;
-        all.iter_mut().zip(parts).for_each(|(all, part)| all.extend(part));
+        deal.accumulate(&features, &mut sums)?;
+        visit(sums)?;
     }
-    Ok(all)
+    Ok(())
 }
 
 /// Each sample's strongest evidence of three: its class means differ, or follow the label's value,
 /// or its Hamming weight. The last two see a leak long before the first when there are many classes.
-pub fn evidence(moments: &Moments<f64>, labels: &[Label]) -> Result<Vec<f64>> {
+pub fn evidence<T: Sample>(moments: &Moments<T>, labels: &[Label]) -> Result<Vec<f64>> {
     let (samples, traces) = (moments.shape().samples, moments.traces() as f64);
     let (mut strongest, mut values) = (vec![0.0f64; samples], vec![0.0; samples]);
     let freedom =
@@ -58,8 +92,7 @@ pub fn evidence(moments: &Moments<f64>, labels: &[Label]) -> Result<Vec<f64>> {
     moments.nicv(Prior::Observed, &mut values)?;
     strongest.iter_mut().zip(&values).for_each(|(best, &share)| *best = surprise(share, freedom));
     for basis in [Basis::Value, Basis::Weight] {
-        moments
-            .correlation(|class| super::templates::term(basis, labels[class], 0), &mut values)?;
+        moments.correlation(|class| super::bases::term(basis, labels[class], 0), &mut values)?;
         strongest
             .iter_mut()
             .zip(&values)

@@ -18,6 +18,8 @@ pub struct Study<'a> {
     pub classes: &'a Classes<'a>,
     pub deal: Deal<'a>,
     pub fences: Vec<Fence>,
+    /// Whether the samples are integers.
+    pub integers: bool,
     pub monitor: Monitor<'a>,
 }
 
@@ -27,13 +29,19 @@ impl<'a> Study<'a> {
         classes: &'a Classes<'a>,
         monitor: Monitor<'a>,
     ) -> Result<Self, JobError> {
-        let (deal, fences) =
-            (Deal::new(classes.indices(), FOLDS, |_, _| true), fences(source, monitor)?);
-        Ok(Self { source, classes, deal, fences, monitor })
+        let (deal, fences) = (Deal::all(classes.indices(), FOLDS), fences(source, monitor)?);
+        Ok(Self { source, classes, deal, fences, integers: limits(source)?.is_some(), monitor })
     }
 
     pub fn traces(&self) -> usize {
         self.classes.indices().len()
+    }
+
+    /// Each class's part of this many traces; rounded up, so that every class has one.
+    pub fn share(&self, traces: usize) -> Vec<usize> {
+        let part =
+            |&count: &usize| (count as u64 * traces as u64).div_ceil(self.traces() as u64) as usize;
+        self.classes.counts().iter().map(part).collect()
     }
 
     pub fn mix(&self) -> f64 {
@@ -84,7 +92,8 @@ pub fn clip(value: f64, low: f64, high: f64) -> f64 {
 pub fn fences(source: &dyn Source, monitor: Monitor<'_>) -> Result<Vec<Fence>, JobError> {
     const TRACES: usize = 1024;
     let (traces, samples) = (source.traces(), source.samples());
-    if with_traces!(&source.read(0..1, 0..1)?, example => is_float(example)) {
+    let limits = limits(source)?;
+    if limits.is_none() {
         for_each_batch(source, 0..samples, |rows, batch| {
             monitor.report("checking the values", rows.start, traces)?;
             Ok(with_traces!(batch, traces => traces.check_values())?)
@@ -125,7 +134,10 @@ pub fn fences(source: &dyn Source, monitor: Monitor<'_>) -> Result<Vec<Fence>, J
         let [low, high] = extremes[depth - 1];
         // A sample that is nearly constant may leak in just its rare values.
         let reach = if high > low { 1.5 * (high - low) } else { f64::INFINITY };
-        Fence { low: low - reach, high: high + reach, mean: 0.0 }
+        let (low, high) = limits.map_or((low - reach, high + reach), |[least, greatest]| {
+            (libm::floor(low - reach).max(least), libm::ceil(high + reach).min(greatest))
+        });
+        Fence { low, high, mean: 0.0 }
     };
     let mut fences: Vec<Fence> = extremes.iter().map(around).collect();
     for_each_row(&mut |row| {
@@ -137,6 +149,10 @@ pub fn fences(source: &dyn Source, monitor: Monitor<'_>) -> Result<Vec<Fence>, J
     Ok(fences)
 }
 
-fn is_float<T: Sample>(_example: Traces<'_, T>) -> bool {
-    T::LIMITS.is_none()
+/// The least and the greatest value of a source of integers.
+fn limits(source: &dyn Source) -> Result<Option<[f64; 2]>, JobError> {
+    fn of<T: Sample>(_example: Traces<'_, T>) -> Option<[f64; 2]> {
+        T::LIMITS.map(|limits| limits.map(T::widen))
+    }
+    Ok(with_traces!(&source.read(0..1, 0..1)?, example => of(example)))
 }

@@ -1,20 +1,20 @@
 //! Gaussian templates with one covariance for all classes.
 
+mod evaluate;
 mod fit;
 #[cfg(feature = "alloc")]
 mod lda;
 
 use core::marker::PhantomData;
 
-use leak_core::simd::{Fusing, keep_lanes};
 use leak_core::storage::Shape;
 use leak_core::store::{Damage, Header, Kind};
 
 pub use self::fit::{Means, TemplateSettings};
 #[cfg(feature = "alloc")]
 pub use self::lda::Rank;
-use crate::parameters::{self, evaluate_in_lanes};
-use crate::{CentredProducts, Error, Fitted, Float, Model, Owned, Result, Save};
+use crate::parameters;
+use crate::{CentredProducts, Error, Fitted, Float, Owned, Result, Save};
 
 /// A multivariate Gaussian for each class, all with the same covariance.
 ///
@@ -115,14 +115,16 @@ impl<F: Float, P: AsRef<[F]>> Template<F, P> {
         Ok(self)
     }
 
-    /// Makes it take just its inputs, in their order, in place of whole traces.
+    /// Makes it take just its inputs, in their order, and each by its offset greater.
     #[cfg(feature = "alloc")]
-    pub(crate) fn on_its_inputs(mut self) -> Self
+    pub(crate) fn on_its_inputs(mut self, offsets: impl Iterator<Item = f64>) -> Self
     where
         P: AsMut<[F]>,
     {
         let rows = self.parameters.as_mut().chunks_exact_mut(self.layout.input_len());
-        rows.zip(0..self.layout.inputs).for_each(|(row, input)| row[0] = F::nearest(input as f64));
+        for ((row, input), offset) in rows.zip(0..self.layout.inputs).zip(offsets) {
+            (row[0], row[4]) = (F::nearest(input as f64), row[4] + F::nearest(offset));
+        }
         self.layout.samples = self.layout.inputs;
         self
     }
@@ -135,86 +137,6 @@ impl<F: Float, P: AsRef<[F]>> Template<F, P> {
             classes.chunks_exact(self.layout.class_len()),
         )
     }
-
-    #[inline(always)]
-    fn evaluate<const N: usize>(&self, fusing: Fusing, block: &[[F; N]], out: &mut [[F; N]]) {
-        if self.layout.rank == 0 {
-            self.add_axes::<N, 0>(fusing, 0, block, out);
-        }
-        let mut axis = 0;
-        while axis < self.layout.rank {
-            axis += match self.layout.rank - axis {
-                1 => self.add_axes::<N, 1>(fusing, axis, block, out),
-                2 | 3 => self.add_axes::<N, 2>(fusing, axis, block, out),
-                _ => self.add_axes::<N, 4>(fusing, axis, block, out),
-            };
-        }
-    }
-
-    /// Projects onto `AXES` axes from `first` on, which registers can hold, and subtracts each
-    /// class's squared distance along them.
-    #[inline(always)]
-    fn add_axes<const N: usize, const AXES: usize>(
-        &self,
-        fusing: Fusing,
-        first: usize,
-        block: &[[F; N]],
-        out: &mut [[F; N]],
-    ) -> usize {
-        let (inputs, classes) = self.rows();
-        let mut projected = [[F::zero(); N]; AXES];
-        for input in inputs {
-            keep_lanes::<N>();
-            let (head, weights) = (&input[..INPUT_HEAD], &input[INPUT_HEAD + first..][..AXES]);
-            let mut values = block[head[0].to_index()];
-            if head[1] >= F::zero() {
-                let other = block[head[1].to_index()];
-                for lane in 0..N {
-                    values[lane] = (values[lane] - head[2]) * (other[lane] - head[3]);
-                }
-            }
-            for axis in 0..AXES {
-                for lane in 0..N {
-                    projected[axis][lane] = fusing.mul_add(
-                        values[lane] - head[4],
-                        weights[axis],
-                        projected[axis][lane],
-                    );
-                }
-            }
-        }
-        for (out, class) in out.iter_mut().zip(classes) {
-            keep_lanes::<N>();
-            let (mut sums, places) = (
-                if first == 0 { [class[0]; N] } else { *out },
-                &class[1 + 2 * first..][..2 * AXES],
-            );
-            for axis in 0..AXES {
-                for lane in 0..N {
-                    let distance = fusing.mul_add(
-                        projected[axis][lane],
-                        places[2 * axis],
-                        -places[2 * axis + 1],
-                    );
-                    sums[lane] = fusing.mul_add(-distance, distance, sums[lane]);
-                }
-            }
-            *out = sums;
-        }
-        AXES
-    }
-}
-
-impl<F: Float, P: AsRef<[F]>> Model<F> for Template<F, P> {
-    fn classes(&self) -> usize {
-        self.layout.classes
-    }
-
-    fn samples(&self) -> usize {
-        self.layout.samples
-    }
-
-    evaluate_in_lanes!();
 }
 
 impl<F: Float, P: AsRef<[F]>> Fitted<F, P> for Template<F, P> {
