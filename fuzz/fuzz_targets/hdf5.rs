@@ -1,0 +1,9 @@
+//! HDF5 files, those of MATLAB 7.3 too.
+
+#![no_main]
+
+libfuzzer_sys::fuzz_target!(|bytes: &[u8]| {
+    if bytes.starts_with(b"\x89HDF") || bytes.starts_with(b"MATLAB 7.3") {
+        leak_fuzz::files::read(bytes, ".h5");
+    }
+});
