@@ -3,7 +3,7 @@
 //! `cargo run --release --example errors`
 
 use leak_metrics::{Metric, Monitor, scan};
-use leak_models::{JobError, Label, Settings, Traces, certify};
+use leak_models::{CertifySettings, JobError, Label, Traces, certify};
 use leak_sim::{Scenario, Simulator};
 
 const RUNS: u64 = 10;
@@ -16,7 +16,7 @@ fn estimates(device: Simulator, count: usize) -> Result<[Option<f64>; 8], JobErr
         Traces::univariate(&values),
         plaintexts.iter().map(|&plaintext| device.label(plaintext)).collect::<Vec<Label>>(),
     );
-    let found = certify(&traces, &labels, &Settings { classes: Some(256), ..Settings::default() })?;
+    let found = certify(&traces, &labels, &CertifySettings::default().classes(256))?;
     Ok([
         Some(found.interval.lower),
         Some(found.interval.upper.bits),

@@ -19,7 +19,7 @@ fn fixture(name: &str) -> Vec<u8> {
 
 fn filled<T: Sample, A: Record<T>>(mut accumulator: A) -> A {
     accumulator
-        .add_batch(Traces::new(&CODES.map(|code| T::nearest(code.into())), 2).unwrap(), &LABELS)
+        .record_batch(Traces::new(&CODES.map(|code| T::nearest(code.into())), 2).unwrap(), &LABELS)
         .unwrap();
     accumulator
 }
@@ -67,7 +67,7 @@ fn check_accumulator<T: Sample, A: Record<T> + Restore + Clone + PartialEq + Deb
 }
 
 fn histograms() -> Histograms {
-    Histograms::new(3, 2, 8, Codes::from(-4)).unwrap()
+    Histograms::new(3, 2, 8, Codes::new(-4)).unwrap()
 }
 
 fn pair() -> Histograms<f64, leak_metrics::Heap, Pair<Uniform>> {
@@ -130,12 +130,7 @@ fn model_fixtures_open_and_damage_is_refused() {
         (filled(Covariance::<i8>::new(3, 2).unwrap()), TemplateSettings::default());
     check_model(
         "exhaustive",
-        Exhaustive::fit(
-            &filled::<i8, _>(histograms()),
-            1,
-            Smoothing { merge: 2, ..Smoothing::NONE },
-        )
-        .unwrap(),
+        Exhaustive::fit(&filled::<i8, _>(histograms()), 1, Smoothing::NONE.merge(2)).unwrap(),
     );
     check_model(
         "kernel-density",
@@ -174,21 +169,21 @@ fn each_mismatch_is_named() {
         Histograms::<u32>::new(3, 2, bins, codes).unwrap().restore(&mut &stored[..]).unwrap_err()
     };
     assert_eq!(
-        refusal(9, Codes::from(-4), &stored),
+        refusal(9, Codes::new(-4), &stored),
         Error::Shape { of: "bins", expected: 9, found: 8 }
     );
-    assert_eq!(refusal(8, Codes::from(-3), &stored), Error::Stored(Damage::Other("binning")));
+    assert_eq!(refusal(8, Codes::new(-3), &stored), Error::Stored(Damage::Other("binning")));
     assert_eq!(
-        refusal(8, Codes::from(-4), &fixture("moments")),
+        refusal(8, Codes::new(-4), &fixture("moments")),
         Error::Stored(Damage::Other("kind"))
     );
     stored[4] = 2;
-    assert_eq!(refusal(8, Codes::from(-4), &stored), Error::Stored(Damage::Newer(2)));
+    assert_eq!(refusal(8, Codes::new(-4), &stored), Error::Stored(Damage::Newer(2)));
 
     let mut large = histograms();
     large.record_weighted(&[0i8, 0], 2, 70_000).unwrap();
     assert_eq!(
-        Histograms::<u16>::new(3, 2, 8, Codes::from(-4))
+        Histograms::<u16>::new(3, 2, 8, Codes::new(-4))
             .unwrap()
             .restore(&mut &large.to_bytes()[..]),
         Err(Error::Overflow { class: 2 })
@@ -200,13 +195,7 @@ fn shard<T: Sample>(
     labels: &[Label],
     rows: std::ops::Range<usize>,
 ) -> State {
-    State::accumulate(
-        &traces,
-        labels,
-        3,
-        &StateSettings { rows: Some(rows), ..StateSettings::default() },
-    )
-    .unwrap()
+    State::accumulate(&traces, labels, 3, &StateSettings::default().rows(rows)).unwrap()
 }
 
 #[test]

@@ -9,7 +9,7 @@ mod grid;
 use std::process::ExitCode;
 
 use leak_metrics::{State, StateSettings};
-use leak_models::{Interval, JobError, Settings, Traces, certify, certify_state};
+use leak_models::{CertifySettings, Interval, JobError, Traces, certify, certify_state};
 use rayon::prelude::*;
 
 use crate::grid::{Setting, Twist, grid};
@@ -24,17 +24,13 @@ fn interval(setting: &Setting, seed: u64) -> Result<Interval, JobError> {
         return Ok(certify(
             &traces,
             &labels,
-            &Settings { classes: Some(setting.classes), ..Settings::default() },
+            &CertifySettings::default().classes(setting.classes),
         )?
         .interval);
     }
     let codes = 1 << setting.adc;
     let shard = |rows| {
-        let settings = StateSettings {
-            rows: Some(rows),
-            bins: Some((0.0..codes as f64, codes)),
-            ..StateSettings::default()
-        };
+        let settings = StateSettings::default().rows(rows).bins((0.0..codes as f64, codes));
         State::accumulate(&traces, &labels, setting.classes, &settings)
     };
     let mut state = shard(labels.len() / 3..labels.len())?;

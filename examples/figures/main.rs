@@ -23,13 +23,6 @@ type Result<T> = std::result::Result<T, Box<dyn std::error::Error>>;
 /// The physical noise of the stand-in for the paper's FPGA.
 const FPGA_SNR: f64 = 0.5;
 
-fn simulate<T: Sample>(device: Simulator, traces: usize) -> Result<(Vec<T>, Vec<Label>)> {
-    let (mut values, mut plaintexts) =
-        (vec![T::default(); traces * device.samples()], vec![0; traces]);
-    device.fill(&mut values, &mut plaintexts)?;
-    Ok((values, plaintexts.iter().map(|&plaintext| device.label(plaintext)).collect()))
-}
-
 /// The metrics at three sizes a decade, from a thousand traces to all.
 fn follow<M: Model + Send + Sync>(
     source: &dyn Source,
@@ -110,7 +103,7 @@ fn few_samples(
     names: &[&'static str],
     scale: Scale,
 ) -> Result<Panel> {
-    let (values, labels) = simulate::<u8>(device.adc(8), traces)?;
+    let (values, labels) = device.adc(8).simulate::<u8>(traces)?;
     let points = follow(&Traces::new(&values, device.samples())?, &labels, |training| {
         // One sample can afford a variance for each class, which the masked scenario needs.
         Ok(match device.samples() {
@@ -173,11 +166,9 @@ fn fpga(parallel: usize) -> Simulator {
 }
 
 fn many_samples(length: usize, traces: usize, exact: f64) -> Result<Panel> {
-    let (values, labels) = simulate::<f32>(fpga(11).pulse(length, 0.8), traces)?;
-    let (source, settings) = (
-        Traces::new(&values, 2 * length)?,
-        TemplateSettings { means: Means::PerClass, ..TemplateSettings::default() },
-    );
+    let (values, labels) = fpga(11).pulse(length, 0.8).simulate::<f32>(traces)?;
+    let (source, settings) =
+        (Traces::new(&values, 2 * length)?, TemplateSettings::default().means(Means::PerClass));
     let mut all = curves(&follow(&source, &labels, plain)?, &["gHI", "gHI, debiased", "gPI"]);
     all.extend(curves(
         &follow(&source, &labels, |training| {
@@ -266,7 +257,7 @@ fn main() -> Result<()> {
     }
     for (number, counts) in [("6", [3, 11]), ("8", [0, 7])] {
         let panels = counts.map(|parallel| {
-            let (values, labels) = simulate::<f32>(fpga(parallel), million)?;
+            let (values, labels) = fpga(parallel).simulate::<f32>(million)?;
             over_time(
                 format!("π = {parallel}"),
                 Traces::new(&values, 250)?,

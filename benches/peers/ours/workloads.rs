@@ -6,8 +6,8 @@ use leak_metrics::{
     scan_targets,
 };
 use leak_models::{
-    Covariance, Label, Model, Prior, Rank, Sample, Settings, Template, TemplateSettings, Traces,
-    certify, cross_validate, perceived_information,
+    CertifySettings, Covariance, Label, Model, Prior, Rank, Sample, Template, TemplateSettings,
+    Traces, certify, cross_validate, perceived_information,
 };
 use leak_sim::{Scenario, Simulator};
 
@@ -48,13 +48,13 @@ pub fn run<T: Sample>(
             histograms(classes, traces, labels, name == "histograms")
         }
         "lda" | "lda-singly" | "gpi" | "folds" => templates(name, classes, traces, labels),
-        "certify" => {
-            timed(|| Ok(vec![certify(&traces, labels, &Settings::default())?.interval.lower]))
-        }
+        "certify" => timed(|| {
+            Ok(vec![certify(&traces, labels, &CertifySettings::default())?.interval.lower])
+        }),
         "ranks" => guessing_entropy(traces, labels),
         "simulation" => simulation(traces.len()),
         "augment" => {
-            let jitter = Augmentation { warps: samples / 10, shift: samples / 10, noise: 1.0 };
+            let jitter = Augmentation::default().warps(samples / 10).shift(samples / 10).noise(1.0);
             Ok(first_moments(&timed(|| Ok(jitter.copies(traces, 1, 0)?))?))
         }
         _ => balance(name, traces, labels),
@@ -70,7 +70,7 @@ fn histograms<T: Sample>(
     let first = if T::LIMITS.is_some_and(|[least, _]| least.code() == 0) { 0 } else { -128 };
     let histograms = timed(|| {
         let mut histograms: Histograms =
-            Histograms::new(classes, traces.samples(), 256, Codes::from(first))?;
+            Histograms::new(classes, traces.samples(), 256, Codes::new(first))?;
         if in_a_batch {
             histograms.record_batch(traces, labels)?;
         } else {
@@ -131,11 +131,8 @@ fn templates<T: Sample>(
 }
 
 fn simulation(traces: usize) -> Outcome<Vec<f64>> {
-    let values = timed(|| {
-        let (mut values, mut plaintexts) = (vec![0f32; traces], vec![0; traces]);
-        Simulator::new(Scenario::Unprotected, 1.0).fill(&mut values, &mut plaintexts)?;
-        Ok(values)
-    })?;
+    let device = Simulator::new(Scenario::Unprotected, 1.0);
+    let (values, _labels) = timed(|| Ok(device.simulate::<f32>(traces)?))?;
     Ok(first_moments(&values))
 }
 

@@ -8,7 +8,7 @@ use leak_core::{Error, Result, Sample, Traces, parallel};
 /// ```
 /// use leak_balance::{Augmentation, Generator, SeedableRng};
 ///
-/// let shifts = Augmentation { shift: 1, ..Augmentation::default() };
+/// let shifts = Augmentation::default().shift(1);
 /// let mut out = [0; 4];
 /// shifts.apply(&[1u8, 2, 3, 4], &mut Generator::seed_from_u64(0), &mut out)?;
 /// assert!([[1, 1, 2, 3], [1, 2, 3, 4], [2, 3, 4, 4]].contains(&out));
@@ -17,6 +17,7 @@ use leak_core::{Error, Result, Sample, Traces, parallel};
 #[derive(Clone, Copy, Debug, Default, PartialEq)]
 #[cfg_attr(feature = "serde", derive(serde::Serialize, serde::Deserialize))]
 #[cfg_attr(feature = "defmt", derive(defmt::Format))]
+#[non_exhaustive]
 pub struct Augmentation {
     /// Inserts this many samples, each the mean of two beside it, and then removes as many,
     /// all at random places.
@@ -28,6 +29,8 @@ pub struct Augmentation {
 }
 
 impl Augmentation {
+    leak_core::setters! { warps: usize, shift: usize, noise: f64 }
+
     /// Writes one deformed copy of a trace.
     pub fn apply<T: Sample>(&self, trace: &[T], rng: &mut impl Rng, out: &mut [T]) -> Result<()> {
         self.check(Traces::single(trace))?;

@@ -4,14 +4,12 @@ use alloc::vec;
 use alloc::vec::Vec;
 
 use leak_core::source::{JobError, Monitor};
+use leak_core::storage::{MAX_VALUES, zeros};
 use leak_core::{Error, Label, Result, Sample, Traces};
 
 use crate::classes::span;
 use crate::neighbours::Watch;
 use crate::{Balancer, Buffers, ClassReport, Method, Origin, Plan, write_rows};
-
-/// The most values that one call writes.
-const MAX_VALUES: usize = if usize::BITS > 32 { (1u64 << 33) as usize } else { 1 << 27 };
 
 type OwnedPlan = Plan<Vec<Origin>, Vec<ClassReport>>;
 
@@ -32,7 +30,7 @@ pub struct Balanced<T> {
 /// Room for this many rows.
 pub fn values_for<T: Sample>(rows: usize, samples: usize) -> Result<Vec<T>> {
     let len = rows.saturating_mul(samples);
-    Error::check_limit("output values", MAX_VALUES, len).map(|()| vec![T::default(); len])
+    Error::check_limit("output values", MAX_VALUES, len).map(|()| zeros(T::default(), len))
 }
 
 impl Balancer<'_> {

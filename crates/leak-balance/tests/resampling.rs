@@ -129,7 +129,7 @@ fn selection_is_uniform() {
 fn a_seed_gives_the_same_rows_on_any_threads_and_in_any_buffers() {
     let (values, labels) = binomial(6000);
     let traces = Traces::new(&values, 5).unwrap();
-    let jitter = Augmentation { warps: 1, shift: 1, noise: 3.0 };
+    let jitter = Augmentation::default().warps(1).shift(1).noise(3.0);
     for &method in Method::ALL {
         let balancer = Balancer::new(method).seed(9);
         let on = |threads| {
@@ -229,7 +229,7 @@ fn augmentation_shifts_warps_and_adds_noise() {
     assert_eq!(copies(none), ramp.repeat(2000));
 
     let mut shifts = std::collections::BTreeSet::new();
-    for row in copies(Augmentation { shift: 3, ..none }).chunks(40) {
+    for row in copies(none.shift(3)).chunks(40) {
         let shift = row[20] - 40;
         assert!(row.iter().zip(&ramp).all(|(&value, x)| value == (x + shift).clamp(0, 78)));
         shifts.insert(shift / 2);
@@ -237,16 +237,15 @@ fn augmentation_shifts_warps_and_adds_noise() {
     assert!(shifts.into_iter().eq(-3..=3));
 
     // Inserted samples are odd, and each survives the removals with a chance of 40/44.
-    let warped = copies(Augmentation { warps: 4, ..none });
+    let warped = copies(none.warps(4));
     assert!(warped.chunks(40).all(|row| row.is_sorted_by(|a, b| a < b)));
     let inserted = warped.iter().filter(|&&value| value % 2 == 1).count() as f64 / 2000.0;
     assert!((inserted - 4.0 * 40.0 / 44.0).abs() < 0.05);
 
-    let noisy = copies(Augmentation { noise: 10.0, ..none });
+    let noisy = copies(none.noise(10.0));
     let squares = noisy.iter().zip(ramp.iter().cycle()).map(|(a, b)| f64::from(a - b).powi(2));
     assert!((squares.sum::<f64>() / 8e4 - 100.0).abs() < 2.0);
-    let top =
-        Augmentation { noise: 5.0, ..none }.copies(Traces::single(&[255u8, 0]), 500, 0).unwrap();
+    let top = none.noise(5.0).copies(Traces::single(&[255u8, 0]), 500, 0).unwrap();
     assert!(top.chunks(2).all(|row| row[0] > 220 && row[1] < 35));
-    assert!(Augmentation { shift: 40, ..none }.copies(Traces::single(&ramp), 1, 0).is_err());
+    assert!(none.shift(40).copies(Traces::single(&ramp), 1, 0).is_err());
 }

@@ -1,5 +1,6 @@
 //! Opens the traces, or the state, that an argument names, and what goes with each trace.
 
+use std::collections::HashSet;
 use std::io::Read;
 use std::path::Path;
 
@@ -28,6 +29,16 @@ impl Set {
     }
 
     pub fn traces(places: &[Place]) -> Result<Self> {
+        // A trace that was both fitted and tested would show leakage where there is none.
+        let mut seen = HashSet::new();
+        for Place { path, name } in files(places) {
+            let is_new = path.canonicalize().map_or(true, |real| seen.insert((real, name)));
+            ensure!(
+                is_new,
+                "{}: the file is given twice, and its traces would count twice",
+                path.display()
+            );
+        }
         let set = Self::open(places, &["traces", "trace_array", "waves"])?;
         ensure!(
             set.array.traces() > 0 && set.array.samples() > 0,

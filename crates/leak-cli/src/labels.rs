@@ -107,8 +107,19 @@ impl LabelArguments {
         if self.labels.is_empty() {
             return self.derive(traces);
         }
-        let (arrays, mut width) = (arrays(&self.labels, &["labels", "label"])?, None);
-        let all = traces.for_each_trace(&arrays, "labels", |array, due| {
+        let arrays = arrays(&self.labels, &["labels", "label"])?;
+        // Wide integers take four times the memory, and few labels need them.
+        match Self::values::<Label>(traces, &arrays) {
+            Ok((all, sets)) => self.number(&all, sets, &arrays[0]),
+            Err(_) => Self::values::<i64>(traces, &arrays)
+                .and_then(|(all, sets)| self.number(&all, sets, &arrays[0])),
+        }
+    }
+
+    /// The labels row by row, and how many a row has.
+    fn values<I: TryFrom<i64>>(traces: &Set, arrays: &[Array]) -> Result<(Vec<I>, usize)> {
+        let mut width = None;
+        let all = traces.for_each_trace(arrays, "labels", |array, due| {
             ensure!(
                 array.to_string() != traces.array.to_string(),
                 "{array}: these are the traces, and there are no labels beside them"
@@ -127,14 +138,19 @@ impl LabelArguments {
             // A wrong count is the cause to name, and is seen without reading.
             Ok((if rows <= traces.array.traces() { array.integers()? } else { Vec::new() }, rows))
         })?;
-        self.number(&all, width.unwrap_or(1), &arrays[0])
+        Ok((all, width.unwrap_or(1)))
     }
 
     /// Makes classes of the values in each of the columns of `all`.
-    fn number(&self, all: &[i64], sets: usize, array: &Array) -> Result<Vec<Labels>> {
+    fn number(
+        &self,
+        all: &[impl Copy + Into<i64>],
+        sets: usize,
+        array: &Array,
+    ) -> Result<Vec<Labels>> {
         let classes = self.classes.map(|classes| classes as usize);
         let column = |set: usize| {
-            let given = || all[set..].iter().step_by(sets);
+            let given = || all[set..].iter().step_by(sets).map(|&label| label.into());
             let labels = |values, kind, ranked| Labels {
                 name: format!("column {set}"),
                 values,
@@ -144,10 +160,10 @@ impl LabelArguments {
             };
             let Some((row, label)) = given()
                 .enumerate()
-                .find(|&(_, label)| !(0..classes.unwrap_or(MAX_CLASSES) as i64).contains(label))
+                .find(|(_, label)| !(0..classes.unwrap_or(MAX_CLASSES) as i64).contains(label))
             else {
                 return Ok(labels(
-                    given().map(|&label| label as Label).collect(),
+                    given().map(|label| label as Label).collect(),
                     Kind::Given,
                     Vec::new(),
                 ));
@@ -155,7 +171,7 @@ impl LabelArguments {
             if let Some(classes) = classes {
                 bail!("{array}: row {row}: label {label} is out of range for {classes} classes");
             }
-            let mut distinct: Vec<i64> = given().copied().collect();
+            let mut distinct: Vec<i64> = given().collect();
             distinct.sort_unstable();
             distinct.dedup();
             ensure!(
@@ -166,7 +182,7 @@ impl LabelArguments {
             let even = distinct.windows(3).all(|three| three[1] - three[0] == three[2] - three[1]);
             Ok(labels(
                 given()
-                    .map(|label| distinct.partition_point(|other| other < label) as Label)
+                    .map(|label| distinct.partition_point(|&other| other < label) as Label)
                     .collect(),
                 Kind::Ranks { even },
                 distinct,

@@ -4,7 +4,7 @@ use std::ffi::OsString;
 use std::path::{Path, PathBuf};
 
 use anyhow::Result;
-use leak_io::{Array, ByteOrder, File, RawLayout};
+use leak_io::{Array, File, RawLayout};
 
 /// A file or a pattern, typed as `FILE`, as `FILE:name` for an array in it, or as `FILE:i16x500` if it is raw.
 #[derive(Clone, Debug)]
@@ -44,16 +44,8 @@ impl Place {
         Ok(name.map_or_else(|| file.only(names), |name| file.array(name))?)
     }
 
-    /// A type, perhaps `be`, `x` and a row's length, and perhaps `+` and the bytes of a header.
     fn layout(&self) -> Option<RawLayout> {
-        let (kind, size) = self.name.as_ref()?.split_once('x')?;
-        let (samples, offset) = size.split_once('+').unwrap_or((size, "0"));
-        let (number, order) = kind
-            .strip_suffix("be")
-            .map_or((kind, ByteOrder::Little), |number| (number, ByteOrder::Big));
-        let (number, samples, offset) =
-            (number.parse().ok()?, samples.parse().ok()?, offset.parse().ok()?);
-        Some(RawLayout { number, order, samples, offset })
+        self.name.as_ref()?.parse().ok()
     }
 }
 

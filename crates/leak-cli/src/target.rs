@@ -138,7 +138,7 @@ impl TargetArguments {
             let found = texts.len();
             Ok((texts, found))
         })?;
-        let keys = match given.key {
+        let mut keys = match given.key {
             [typed] if !crate::place::files(given.key)[0].path.exists() => {
                 let wrong = || {
                     Usage::error(format!(
@@ -151,11 +151,10 @@ impl TargetArguments {
             _ => read_keys(&find(given.key, KEY)?, traces)?,
         };
         // The key schedule runs once for each stretch of equal keys.
-        let stretches = keys.chunk_by(|a, b| a == b);
-        let round_keys = stretches
-            .flat_map(|same| std::iter::repeat_n(target.round_key(&same[0]), same.len()))
-            .collect();
-        Ok(Campaign { target, model: self.model.unwrap_or(usual_model), texts, round_keys })
+        for same in keys.chunk_by_mut(|a, b| a == b) {
+            same.fill(target.round_key(&same[0]));
+        }
+        Ok(Campaign { target, model: self.model.unwrap_or(usual_model), texts, round_keys: keys })
     }
 }
 

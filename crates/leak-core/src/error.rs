@@ -51,6 +51,8 @@ pub enum Error {
     Stored(Damage),
 }
 
+/// For the crates of this family.
+#[doc(hidden)]
 impl Error {
     /// Checks that two sizes agree.
     #[inline]

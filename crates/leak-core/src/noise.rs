@@ -30,15 +30,28 @@ impl Noise {
     /// The next draw.
     #[inline(always)]
     pub fn draw(&mut self, rng: &mut impl Rng) -> f64 {
-        if self.used >= 2 * PAIRS {
-            let mut words = [[0; PAIRS]; 2];
-            for word in words.as_flattened_mut() {
-                *word = rng.next_u64();
-            }
-            self.refill(&words);
+        if self.used >= Self::GROUP {
+            self.next_group(rng);
+            self.used = 0;
         }
         self.used += 1;
         self.draws.as_flattened()[self.used - 1]
+    }
+
+    /// The draws that take their random words together, when the first of them is asked for.
+    #[doc(hidden)]
+    pub const GROUP: usize = 2 * PAIRS;
+
+    /// A whole group of draws. What was left of the last one is dropped.
+    #[doc(hidden)]
+    #[inline(always)]
+    pub fn next_group(&mut self, rng: &mut impl Rng) -> &[f64] {
+        let mut words = [[0; PAIRS]; 2];
+        for word in words.as_flattened_mut() {
+            *word = rng.next_u64();
+        }
+        self.refill(&words);
+        self.draws.as_flattened()
     }
 
     #[inline(never)]
@@ -54,7 +67,7 @@ impl Noise {
         };
         let unit = |word: u64| f64::from_bits(1f64.to_bits() | word >> 12) - 1.0;
         let signed = |value: f64, bit: u64| f64::from_bits(value.to_bits() ^ bit << 63);
-        self.used = 0;
+        self.used = Self::GROUP;
         vectorized(
             #[inline(always)]
             || {

@@ -47,11 +47,14 @@ pub trait Sample:
     fn recover<'a, 'b>(batch: &'b Batch<'a>) -> Option<&'b Block<'a, Self>>;
 }
 
-/// Rounds half to even without a library call, so that loops vectorise. Good below 2⁵¹.
+/// The nearest integer from `least` to `greatest`, half to even; NaN gives the least.
+/// Unlike a cast, it vectorises.
 #[inline(always)]
-fn round(value: f64) -> f64 {
+fn round(value: f64, least: f64, greatest: f64) -> i32 {
+    // Adding this leaves the integer in the lowest bits.
     const SHIFT: f64 = 1.5 * (1u64 << 52) as f64;
-    (value + SHIFT) - SHIFT
+    let raised = if value > least { value } else { least };
+    ((if raised < greatest { raised } else { greatest }) + SHIFT).to_bits() as i32
 }
 
 macro_rules! sample {
@@ -85,7 +88,7 @@ macro_rules! sample {
 
             #[inline(always)]
             fn nearest(value: f64) -> Self {
-                round(value) as Self
+                round(value, Self::MIN.into(), Self::MAX.into()) as Self
             }
 
             #[inline(always)]
@@ -112,7 +115,7 @@ macro_rules! sample {
 
             #[inline(always)]
             fn code(self) -> i32 {
-                if self.is_nan() { i32::MIN } else { round(self.into()) as i32 }
+                round(self.into(), i32::MIN.into(), i32::MAX.into())
             }
 
             #[inline(always)]
@@ -200,6 +203,11 @@ impl Sum for i64 {
         #[inline(never)]
         fn slowly(wide: i128) -> f64 {
             wide as f64
+        }
+        // So few 16-bit codes cannot overflow, and this vectorises.
+        if count < 1 << 15 {
+            return (count as i64).wrapping_mul(xy).wrapping_sub(x.wrapping_mul(y)) as f64
+                / count as f64;
         }
         let scaled = i128::from(count) * i128::from(xy) - i128::from(x) * i128::from(y);
         i64::try_from(scaled).map_or_else(|_| slowly(scaled), |narrow| narrow as f64) / count as f64

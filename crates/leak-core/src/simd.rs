@@ -77,8 +77,8 @@ pub fn keep_lanes<const N: usize>() {
 #[inline(always)]
 pub fn map<A: Copy, B: Copy, const N: usize>(array: [A; N], convert: impl Fn(A) -> B) -> [B; N] {
     let mut out = [convert(array[0]); N];
-    for (out, &item) in out.iter_mut().zip(&array).skip(1) {
-        *out = convert(item);
+    for index in 1..N {
+        out[index] = convert(array[index]);
     }
     out
 }
@@ -86,25 +86,30 @@ pub fn map<A: Copy, B: Copy, const N: usize>(array: [A; N], convert: impl Fn(A) 
 /// Asks for `values` to be brought into the cache.
 #[inline(always)]
 pub fn prefetch<T>(values: &[T]) {
-    #[cfg(target_arch = "x86_64")]
     // The last value too, since a run need not start where a line does.
     for value in values.iter().step_by((64 / size_of::<T>()).max(1)).chain(values.last()) {
-        use core::arch::x86_64::{_MM_HINT_T0, _mm_prefetch};
-        #[allow(unsafe_code)]
-        // SAFETY: every x86-64 processor has SSE, and a prefetch changes no memory.
-        unsafe {
-            _mm_prefetch::<_MM_HINT_T0>(core::ptr::from_ref(value).cast());
-        }
+        prefetch_line(value);
     }
-    #[cfg(not(target_arch = "x86_64"))]
-    let _ = values;
+}
+
+/// Asks for the cache line that holds `value`.
+#[inline(always)]
+pub fn prefetch_line<T>(value: &T) {
+    #[cfg(target_arch = "x86_64")]
+    #[allow(unsafe_code)]
+    // SAFETY: every x86-64 processor has SSE, and a prefetch changes no memory.
+    unsafe {
+        use core::arch::x86_64::{_MM_HINT_T0, _mm_prefetch};
+        _mm_prefetch::<_MM_HINT_T0>(core::ptr::from_ref(value).cast());
+    }
+    let _ = value;
 }
 
 /// `len` values of `buffer` that start on a cache line. An empty buffer is first filled with zeros.
 #[cfg(feature = "alloc")]
 pub fn aligned<E: Copy + Default>(buffer: &mut alloc::vec::Vec<E>, len: usize) -> &mut [E] {
     if buffer.is_empty() {
-        *buffer = alloc::vec![E::default(); len + 64];
+        *buffer = crate::storage::zeros(E::default(), len + 64);
     }
     let offset = buffer.as_ptr().align_offset(64).min(64);
     &mut buffer[offset..][..len]

@@ -265,7 +265,8 @@ impl Source for Subset<'_> {
     }
 
     fn lends(&self) -> bool {
-        self.source.lends() && self.runs(0..self.samples.len()).nth(1).is_none()
+        self.source.lends()
+            && self.samples[self.samples.len() - 1] - self.samples[0] < self.samples.len()
     }
 }
 

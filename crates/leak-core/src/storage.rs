@@ -7,6 +7,9 @@ use crate::{Error, MAX_CLASSES, Result};
 /// The most cells that one buffer may have.
 pub const MAX_CELLS: usize = 1 << 30;
 
+/// The most values of traces that one call makes on the heap.
+pub const MAX_VALUES: usize = if usize::BITS > 32 { (1u64 << 33) as usize } else { 1 << 27 };
+
 /// The size of an accumulator.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 #[cfg_attr(feature = "serde", derive(serde::Serialize, serde::Deserialize))]
@@ -57,6 +60,30 @@ impl<E, B: AsRef<[E]> + AsMut<[E]>> Buffer<E> for B {}
 pub fn prefix<E>(buffer: &mut [E], needed: usize) -> Result<&mut [E]> {
     let found = buffer.len();
     buffer.get_mut(..needed).ok_or(Error::Buffer { needed, found })
+}
+
+/// `len` copies of a `zero`.
+///
+/// On Linux a large buffer asks for huge pages: faulting in small ones takes longer than most
+/// kernels take to fill them.
+#[cfg(feature = "alloc")]
+pub fn zeros<E: Clone>(zero: E, len: usize) -> alloc::vec::Vec<E> {
+    let buffer = alloc::vec![zero; len];
+    #[cfg(all(feature = "std", target_os = "linux", not(miri)))]
+    {
+        const HUGE: usize = 1 << 21;
+        let (start, bytes) = (buffer.as_ptr().cast::<u8>(), size_of_val(&buffer[..]));
+        let skipped = start.align_offset(HUGE);
+        let whole = bytes.saturating_sub(skipped) / HUGE * HUGE;
+        #[allow(unsafe_code)]
+        if whole > 0 {
+            // SAFETY: the range lies within the buffer, and this advice changes none of its bytes.
+            unsafe {
+                libc::madvise(start.add(skipped).cast_mut().cast(), whole, libc::MADV_HUGEPAGE)
+            };
+        }
+    }
+    buffer
 }
 
 /// A shape, and the types of the buffers that depend on it: [`Fixed`], [`Borrowed`] or `Heap`.

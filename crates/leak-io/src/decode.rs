@@ -83,7 +83,7 @@ fn gather<const N: usize, T: Sample>(
 ) -> Result<Batch<'static>, String> {
     let width = columns.len();
     let [tile_rows, tile_columns] = matrix.tile_shape(width);
-    let mut values = vec![T::default(); rows.len() * width];
+    let mut values = leak_core::storage::zeros(T::default(), rows.len() * width);
     let mut rest = &mut values[..];
     // Tiles side by side share their rows of the result, and lock them only to copy.
     let bands: Vec<_> = cut(&rows, tile_rows)

@@ -44,7 +44,8 @@ impl Array {
             return Err(Error::new(self, cause));
         }
         self.check_radix(true)?;
-        Ok(self.integers()?.as_chunks().0.to_vec())
+        bytemuck::try_cast_vec(self.integers::<u8>()?)
+            .or_else(|(_, bytes)| Ok(bytes.as_chunks().0.to_vec()))
     }
 
     fn check_radix(&self, as_blocks: bool) -> Result<()> {

@@ -37,11 +37,19 @@ impl Output {
 
     /// Gives the file its name.
     pub fn finish(self) -> Result<()> {
-        self.file
-            .into_inner()
-            .map_err(IntoInnerError::into_error)
-            .and_then(AtomicWriteFile::commit)
-            .map_err(Error::at(&self.path))
+        Self::finish_together([self])
+    }
+
+    /// Gives several files their names once all are on the disk, so that a full disk leaves none.
+    pub fn finish_together<const N: usize>(outputs: [Self; N]) -> Result<()> {
+        let store = |Self { path, file }| {
+            let file = file.into_inner().map_err(IntoInnerError::into_error);
+            let file =
+                file.and_then(|file| file.sync_all().map(|()| file)).map_err(Error::at(&path))?;
+            Ok((path, file))
+        };
+        let stored = outputs.into_iter().map(store).collect::<Result<Vec<_>>>()?;
+        stored.into_iter().try_for_each(|(path, file)| file.commit().map_err(Error::at(&path)))
     }
 }
 
@@ -75,11 +83,16 @@ impl<T: AutoSerialize + Pod> NpyWriter<T> {
 
     /// Gives the file its name, if the values written fill the shape.
     pub fn finish(self) -> Result<()> {
+        self.into_output()?.finish()
+    }
+
+    /// The file, still without its name, if the values written fill the shape.
+    pub fn into_output(self) -> Result<Output> {
         if self.missing != 0 {
             return Err(Error::at(&self.output.path)(
                 "the values written do not match the array's shape",
             ));
         }
-        self.output.finish()
+        Ok(self.output)
     }
 }

@@ -42,6 +42,8 @@ pub use leak_core::random::{Generator, Rng, SeedableRng};
 pub use leak_core::source::{Batch, Block, JobError, Monitor, Progress, Source, Subset};
 pub use leak_core::storage::{Borrowed, Fixed, Heap, MAX_CELLS, Shape, Storage};
 pub use leak_core::store::{Damage, Header, Input, Kind, MAGIC, Pieces, Save, StoredBins};
+#[cfg(feature = "alloc")]
+pub use leak_core::with_traces;
 pub use leak_core::{Error, Float, Label, MAX_CLASSES, MAX_MAGNITUDE, Result, Sample, Sum, Traces};
 pub use moments_test::{MomentsTest, Variance, moments_test};
 pub use prior::{Prior, entropy};

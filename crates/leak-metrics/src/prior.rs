@@ -5,6 +5,7 @@ use leak_core::{Error, Float, Label, Result, check_labels};
 ///
 /// Classes without traces are left out, and the rest renormalised.
 #[derive(Clone, Copy, Debug, Default, PartialEq)]
+#[non_exhaustive]
 pub enum Prior<'a> {
     /// The classes' shares of the traces.
     #[default]

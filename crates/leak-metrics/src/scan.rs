@@ -151,6 +151,15 @@ impl Job<'_> {
         }
     }
 
+    /// The bytes of sums to hold. Few traces do not repay fresh memory, if a strip is cheap to read.
+    fn memory(&self) -> usize {
+        if self.source.lends() {
+            self.source.traces().saturating_mul(1 << 11).clamp(1 << 21, MEMORY)
+        } else {
+            MEMORY
+        }
+    }
+
     /// Hands each batch of some `samples` to `visit`, and reports the progress.
     fn read<T: Sample>(
         &self,
@@ -174,9 +183,10 @@ impl Job<'_> {
     ) -> Result<Vec<Vec<f64>>, JobError> {
         let mut values = vec![vec![0.0; self.source.samples()]; self.targets.len()];
         let all_classes: usize = self.targets.iter().map(|classes| classes.labels().len()).sum();
-        for samples in
-            parallel::blocks(self.source.samples(), MEMORY / (all_classes * size_of::<[A; P]>()))
-        {
+        for samples in parallel::blocks(
+            self.source.samples(),
+            self.memory() / (all_classes * size_of::<[A; P]>()),
+        ) {
             let empty = self
                 .targets
                 .iter()
@@ -200,10 +210,7 @@ impl Job<'_> {
 
     fn by_target_sums<T: Sample>(&self) -> Result<Vec<Vec<f64>>, JobError> {
         let mut values = vec![vec![0.0; self.source.samples()]; self.targets.len()];
-        let (sizes, traces): (Vec<usize>, _) = (
-            self.targets.iter().map(|classes| classes.labels().len()).collect(),
-            self.source.traces() as f64,
-        );
+        let sizes: Vec<usize> = self.targets.iter().map(|classes| classes.labels().len()).collect();
         let all_classes: usize = sizes.iter().sum();
         let finish = match self.metric {
             Metric::Snr => Parts::snr,
@@ -235,27 +242,13 @@ impl Job<'_> {
                     let of_class: Vec<f64> = (0..counts.len())
                         .map(standardised(&counts, |class| classes.labels()[class].into()))
                         .collect();
-                    let mut class_sums = vec![0.0; counts.len()];
-                    for (sample, out) in values[samples.clone()].iter_mut().enumerate() {
-                        let (scatter, mut parts) = (
-                            sums.at(target, sample, traces as u64, &mut class_sums),
-                            Parts::default(),
-                        );
-                        let mean = class_sums.iter().sum::<f64>() / traces;
-                        for ((sum, &count), &value) in class_sums.iter().zip(&counts).zip(&of_class)
-                        {
-                            parts.add_class(
-                                count as f64 * traces.recip(),
-                                sum / count as f64 - mean,
-                                value,
-                            );
-                        }
-                        // What rounding leaves of no noise at all is none.
-                        parts.noise = Some(scatter / traces - parts.signal)
-                            .filter(|noise| *noise > 1e-12 * parts.signal)
-                            .unwrap_or(0.0);
-                        *out = finish(parts);
-                    }
+                    sums.decompose(
+                        target,
+                        &counts,
+                        &of_class,
+                        &mut values[samples.clone()],
+                        finish,
+                    );
                 },
             );
         }
@@ -292,7 +285,7 @@ impl Job<'_> {
                 parallel::blocks(self.source.samples(), MEMORY / (4 * count * codes.len()))
             {
                 let mut histograms: Histograms =
-                    Histograms::new(count, samples.len(), codes.len(), Codes::from(codes.start))?;
+                    Histograms::new(count, samples.len(), codes.len(), Codes::new(codes.start))?;
                 self.read(samples.clone(), |rows, traces: Traces<'_, T>| {
                     histograms.record_batch(traces, &classes.indices()[rows])
                 })?;
@@ -302,7 +295,7 @@ impl Job<'_> {
         }
         for samples in parallel::blocks(self.source.samples(), (MEMORY / (8 * traces)).min(256)) {
             self.monitor.report("scanning", samples.start, self.source.samples())?;
-            let columns = classes.read_columns(self.source, samples)?;
+            let columns = classes.read_columns(self.source, samples, classes.counts())?;
             values.extend(parallel::try_map(
                 64 * traces * columns.len(),
                 columns.iter(),

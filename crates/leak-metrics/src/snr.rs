@@ -1,13 +1,13 @@
 //! First-order statistics of each sample, from the classes' means and variances.
 
 use leak_core::storage::Storage;
-use leak_core::{Error, Result, Sample, Sum, parallel};
+use leak_core::{Error, Result, Sample, Sum, parallel, simd};
 
 use crate::accumulators::scatter;
 use crate::{GaussianEstimate, Moments, Prior};
 
 /// One sample's variance, taken apart.
-#[derive(Clone, Copy, Default)]
+#[derive(Clone, Copy)]
 pub(crate) struct Parts {
     /// The variance of the class means.
     pub signal: f64,
@@ -17,14 +17,35 @@ pub(crate) struct Parts {
     pub covariance: f64,
 }
 
-impl Parts {
-    /// Takes a class whose mean lies `offset` from the overall one.
-    #[inline]
-    pub fn add_class(&mut self, probability: f64, offset: f64, value: f64) {
-        self.signal += probability * offset * offset;
-        self.covariance += probability * offset * value;
+/// The [`Parts`] of `N` samples, side by side.
+pub(crate) struct Strip<const N: usize> {
+    signal: [f64; N],
+    noise: [f64; N],
+    covariance: [f64; N],
+}
+
+impl<const N: usize> Strip<N> {
+    pub fn new() -> Self {
+        Self { signal: [0.0; N], noise: [0.0; N], covariance: [0.0; N] }
     }
 
+    /// Takes a class whose mean lies `offset` from the overall one.
+    #[inline(always)]
+    pub fn add(&mut self, lane: usize, probability: f64, offset: f64, value: f64) {
+        self.signal[lane] += probability * offset * offset;
+        self.covariance[lane] += probability * offset * value;
+    }
+
+    pub fn at(&self, lane: usize) -> Parts {
+        Parts {
+            signal: self.signal[lane],
+            noise: self.noise[lane],
+            covariance: self.covariance[lane],
+        }
+    }
+}
+
+impl Parts {
     pub fn snr(self) -> f64 {
         self.signal / self.noise
     }
@@ -87,7 +108,7 @@ impl<T: Sample, S: Storage> Moments<T, S> {
         out: &mut [f64],
         finish: impl Fn(Parts) -> f64 + Sync,
     ) -> Result<()> {
-        const STRIP: usize = 32;
+        const STRIP: usize = if cfg!(feature = "std") { 128 } else { 16 };
         Error::check_shape("samples", self.shape().samples, out.len())?;
         let scale = prior.scale(self.counts().iter().map(|&count| count as f64))?;
         let (counts, sums, samples) = (self.counts(), self.all_sums(), out.len());
@@ -106,23 +127,34 @@ impl<T: Sample, S: Storage> Moments<T, S> {
             };
             // Means are taken from the first class's, so that equal means differ by exactly 0.
             let (mut base, mut centre, mut parts) =
-                ([0.0; STRIP], [0.0; STRIP], [Parts::default(); STRIP]);
-            for (index, (_, count, probability, cells)) in classes().enumerate() {
-                for (j, cell) in cells.iter().enumerate() {
-                    let mean = cell[0].to_f64() / count as f64;
-                    base[j] = if index == 0 { mean } else { base[j] };
-                    centre[j] += probability * (mean - base[j]);
-                }
-            }
-            for (class, count, probability, cells) in classes() {
-                let (value, per_trace) = (value(class), probability / count as f64);
-                for (j, cell) in cells.iter().enumerate() {
-                    let offset = cell[0].to_f64() / count as f64 - base[j] - centre[j];
-                    parts[j].add_class(probability, offset, value);
-                    parts[j].noise += per_trace * scatter(count, cell);
-                }
-            }
-            out.iter_mut().zip(parts).for_each(|(out, parts)| *out = finish(parts));
+                ([0.0; STRIP], [0.0; STRIP], Strip::<STRIP>::new());
+            simd::vectorized(
+                #[inline(always)]
+                || {
+                    for (index, (_, count, probability, cells)) in classes().enumerate() {
+                        for j in 0..cells.len().min(STRIP) {
+                            let mean = cells[j][0].to_f64() / count as f64;
+                            base[j] = if index == 0 { mean } else { base[j] };
+                            centre[j] += probability * (mean - base[j]);
+                        }
+                    }
+                    for (class, count, probability, cells) in classes() {
+                        let (value, per_trace) = (value(class), probability / count as f64);
+                        for j in 0..cells.len().min(STRIP) {
+                            parts.add(
+                                j,
+                                probability,
+                                cells[j][0].to_f64() / count as f64 - base[j] - centre[j],
+                                value,
+                            );
+                        }
+                        for (noise, cell) in parts.noise.iter_mut().zip(cells) {
+                            *noise += per_trace * scatter(count, cell);
+                        }
+                    }
+                },
+            );
+            out.iter_mut().enumerate().for_each(|(j, out)| *out = finish(parts.at(j)));
         });
         Ok(())
     }

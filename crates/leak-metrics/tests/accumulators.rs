@@ -37,7 +37,7 @@ fn filled<T: Sample, A: Record<T>>(
     traces: Traces<'_, T>,
     labels: &[Label],
 ) -> A {
-    accumulator.add_batch(traces, labels).unwrap();
+    accumulator.record_batch(traces, labels).unwrap();
     accumulator
 }
 
@@ -62,7 +62,7 @@ fn check_integers<T: Sample>(range: (f64, f64)) {
     for (traces, samples, classes) in SHAPES {
         let (values, labels) = random::<T>(traces, samples + 2, classes, range);
         let traces = Traces::new(&values, samples + 2).unwrap().columns(1..samples + 1);
-        let codes = Codes::from(range.0 as i32)
+        let codes = Codes::new(range.0 as i32)
             .dropping(((range.1 - range.0).log2().ceil() - 4.0).max(0.0) as u8);
         check_exact(Histograms::<u32>::new(classes, samples, 17, codes).unwrap(), traces, &labels);
         check_exact(Moments::new(classes, samples).unwrap(), traces, &labels);
@@ -243,7 +243,7 @@ fn check_refusals<A: Record<f32> + Clone + PartialEq + Debug>(empty: A) {
     let mut accumulator = filled(empty, Traces::new(&values, 9).unwrap(), &labels);
     let before = accumulator.clone();
     let mut refusal = |values: &[f32], samples, labels: &[Label]| {
-        accumulator.add_batch(Traces::new(values, samples).unwrap(), labels).unwrap_err()
+        accumulator.record_batch(Traces::new(values, samples).unwrap(), labels).unwrap_err()
     };
     assert!(matches!(
         refusal(&values, 9, &labels[1..]),
@@ -267,7 +267,7 @@ fn bad_input_is_named_and_changes_nothing() {
     check_refusals(
         Histograms::<f64, _, _>::new(3, 9, 4, Uniform::new(0.0, 0.25).unwrap()).unwrap(),
     );
-    check_refusals(Histograms::<u16>::new(3, 9, 2, Codes::from(0)).unwrap());
+    check_refusals(Histograms::<u16>::new(3, 9, 2, Codes::new(0)).unwrap());
     check_refusals(Moments::new(3, 9).unwrap());
     check_refusals(Covariance::new(3, 9).unwrap());
     assert_eq!(
@@ -278,7 +278,7 @@ fn bad_input_is_named_and_changes_nothing() {
 
 #[test]
 fn a_full_counter_or_a_stray_value_loses_nothing() {
-    let mut histograms = Histograms::<u16, Fixed<2, 3, 4>>::fixed(Codes::from(-1));
+    let mut histograms = Histograms::<u16, Fixed<2, 3, 4>>::fixed(Codes::new(-1));
     histograms.record_weighted(&[0i8, 1, 2], 1, u16::MAX - 1).unwrap();
     let before = histograms.clone();
     assert_eq!(histograms.record(&[0i8, 1, 3], 0), Err(Error::OutsideBins { row: 0, column: 2 }));
@@ -305,12 +305,9 @@ fn all_three_storages_agree() {
     let traces = Traces::new(&values, 3).unwrap();
     let ehi = |table: leak_metrics::Table<'_, u16>| table.ehi(Prior::Observed).unwrap();
     let mut cells = [9; Histograms::<u16, Borrowed<'_>>::buffer_len(2, 3, 8)];
-    let borrowed = filled(
-        Histograms::in_buffer(2, 3, 8, Codes::from(0), &mut cells).unwrap(),
-        traces,
-        &labels,
-    );
-    let fixed = filled(Histograms::<u16, Fixed<2, 3, 8>>::fixed(Codes::from(0)), traces, &labels);
+    let borrowed =
+        filled(Histograms::in_buffer(2, 3, 8, Codes::new(0), &mut cells).unwrap(), traces, &labels);
+    let fixed = filled(Histograms::<u16, Fixed<2, 3, 8>>::fixed(Codes::new(0)), traces, &labels);
     assert_eq!(ehi(borrowed.table(2).unwrap()), ehi(fixed.table(2).unwrap()));
 
     let (mut counts, mut sums, scratch) = (

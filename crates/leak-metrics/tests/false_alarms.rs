@@ -29,7 +29,7 @@ fn zero_leakage(
     device.seed(seed).fill(&mut values, &mut plaintexts).unwrap();
     let labels: Vec<Label> =
         plaintexts.iter().enumerate().map(|(row, &plaintext)| label(row, plaintext)).collect();
-    let mut histogram = Histograms::<u32>::new(256, 1, 256, Codes::from(0)).unwrap();
+    let mut histogram = Histograms::<u32>::new(256, 1, 256, Codes::new(0)).unwrap();
     histogram.record_batch(Traces::univariate(&values), &labels).unwrap();
     histogram.table(0).unwrap().zero_leakage_test(seed).unwrap()
 }

@@ -67,7 +67,7 @@ fn ranks_equal_plain_sums() {
         }
         assert!(evidence.ranks().eq(expected.iter().copied()));
 
-        let orders = Orders { count: 7, ..Orders::default() };
+        let orders = Orders::default().count(7);
         let curves = evidence.curves(&orders).unwrap();
         assert_eq!(
             [evidence.rank(), curves.guessing_entropy[traces - 1]],
@@ -84,7 +84,7 @@ fn ranks_equal_plain_sums() {
 fn curves_are_the_means_over_all_subsets() {
     let (values, mut evidence) = (quarters(9 * 6, 12), Evidence::new(8).unwrap());
     evidence.record_batch(&Given(9), Traces::new(&values, 9).unwrap(), |_| 5, weight).unwrap();
-    let curves = evidence.curves(&Orders { count: 40_000, success_rank: 4, seed: 1 }).unwrap();
+    let curves = evidence.curves(&Orders::default().count(40_000).success_rank(4).seed(1)).unwrap();
     for size in 1..=6 {
         let rank_in = |subset: u32| {
             let rows = (0..6).filter(|row| subset >> row & 1 == 1);

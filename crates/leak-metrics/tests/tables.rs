@@ -83,7 +83,7 @@ fn mean_ehi_falls_with_the_traces_and_stays_above_the_mi() {
         for seed in 0..runs {
             let mut run = device.seed(seed).run(0).unwrap();
             let (mut histogram, mut trace, mut row) =
-                (Histograms::<u32>::new(256, 1, 64, Codes::from(0)).unwrap(), [0u8], 0);
+                (Histograms::<u32>::new(256, 1, 64, Codes::new(0)).unwrap(), [0u8], 0);
             for (mean, end) in means.iter_mut().zip([512, 2048, 16_384, 131_072]) {
                 // The theorem takes equally many traces of each class.
                 while row < end {

@@ -89,7 +89,7 @@ struct Tables {
 
 impl Tables {
     fn new(study: &Study<'_>) -> Result<Option<Self>, JobError> {
-        let columns = study.classes.read_columns(study.source, 0..study.source.samples())?;
+        let (columns, labels) = study.columns(0..study.source.samples(), usize::MAX)?;
         let bins = Discretised::new(
             study.classes,
             &columns.iter().map(Vec::as_slice).collect::<Vec<_>>(),
@@ -98,10 +98,10 @@ impl Tables {
         if count * bins.bins() > 1 << 24 {
             return Ok(None);
         }
-        let folds = vec![Histograms::new(count, 1, bins.bins(), Codes::from(0))?; FOLDS];
+        let folds = vec![Histograms::new(count, 1, bins.bins(), Codes::new(0))?; FOLDS];
         Ok(Some(Self {
             codes: bins.codes().iter().map(|&code| code.into()).collect(),
-            labels: study.sorted_labels(),
+            labels,
             folds,
         }))
     }

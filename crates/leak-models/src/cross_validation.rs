@@ -39,7 +39,7 @@ pub fn cross_validate<T: Sample, A: Record<T> + Clone + Send + Sync, M: Model + 
     Error::check_setting((2..=255).contains(&folds), "the folds", "number 2 to 255")?;
     check_labels(labels, traces.len(), leak_core::MAX_CLASSES)?;
     // The accumulator knows the classes, and names the first row that it cannot take.
-    let locate = |error| empty.clone().add_batch(traces, labels).err().unwrap_or(error);
+    let locate = |error| empty.clone().record_batch(traces, labels).err().unwrap_or(error);
     let deal = Deal::all(labels, folds);
     let mut sums = vec![empty.clone(); folds];
     deal.accumulate(&traces, &mut sums).map_err(locate)?;

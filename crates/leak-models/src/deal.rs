@@ -105,7 +105,7 @@ impl<'a> Deal<'a> {
     ) -> Result<(), R::Error> {
         // Class by class, a long row's sums stay in the cache.
         self.pass(rows, sums, rows.width() >= 64, |sums, _, traces, labels| {
-            sums.add_batch(traces, labels)
+            sums.record_batch(traces, labels)
         })
     }
 

@@ -12,8 +12,8 @@ use leak_metrics::columns::Classes;
 use leak_metrics::{Metric, PiMatrix, Subset, scan, scratch_len};
 
 use crate::{
-    Certificate, Error, JobError, Label, Model, Prior, Sample, Settings, Source, Traces, certify,
-    profile,
+    Certificate, CertifySettings, Error, JobError, Label, Model, Prior, Sample, Source, Traces,
+    certify, profile,
 };
 
 /// The most classes of a PI matrix, and the most values that it is measured on.
@@ -40,7 +40,7 @@ pub struct Diagnostics {
 pub fn diagnose(
     source: &dyn Source,
     labels: &[Label],
-    settings: &Settings<'_>,
+    settings: &CertifySettings<'_>,
     certificate: &Certificate,
 ) -> Result<Diagnostics, JobError> {
     let monitor = settings.monitor;
@@ -75,7 +75,7 @@ pub fn diagnose(
 fn snr(
     source: &dyn Source,
     labels: &[Label],
-    settings: &Settings<'_>,
+    settings: &CertifySettings<'_>,
 ) -> Result<Vec<f64>, JobError> {
     match scan(source, labels, Metric::Snr, settings.monitor) {
         Err(JobError::Input(Error::NotFinite { .. } | Error::TooLarge { .. })) => {
@@ -122,7 +122,8 @@ fn quantiles(
     classes: &Classes<'_>,
     sample: usize,
 ) -> Result<Vec<(f64, f64)>, JobError> {
-    let (column, mut residuals) = (classes.read_columns(source, sample..sample + 1)?, Vec::new());
+    let (column, mut residuals) =
+        (classes.read_columns(source, sample..sample + 1, classes.counts())?, Vec::new());
     for values in classes.ranges().map(|range| &column[0][range]).filter(|values| values.len() > 1)
     {
         let count = values.len() as f64;

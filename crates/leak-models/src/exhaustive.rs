@@ -13,6 +13,7 @@ use crate::{Codes, Error, Fitted, Float, Histograms, Model, Owned, Prior, Result
 #[derive(Clone, Copy, Debug, PartialEq)]
 #[cfg_attr(feature = "serde", derive(serde::Serialize, serde::Deserialize))]
 #[cfg_attr(feature = "defmt", derive(defmt::Format))]
+#[non_exhaustive]
 pub struct Smoothing {
     /// Merges this many neighbouring bins of each sample into one.
     pub merge: usize,
@@ -30,6 +31,8 @@ impl Default for Smoothing {
 }
 
 impl Smoothing {
+    leak_core::setters! { merge: usize, bandwidth: f64, pseudo_traces: f64 }
+
     /// The plain frequencies, whose PI and HI are ePI and eHI.
     pub const NONE: Self = Self { merge: 1, bandwidth: 0.0, pseudo_traces: 0.0 };
 

@@ -31,8 +31,8 @@ pub use gaussian::Gaussian;
 /// The accumulators that models are fitted from, and the metrics that take them.
 pub use leak_metrics as metrics;
 pub use leak_metrics::{
-    ClassCovariances, Codes, Covariance, Error, Float, Histograms, Interval, Label, Model, Moments,
-    Perceived, Prior, Result, Sample, Save, Traces, Uniform, Variance,
+    Accumulator, ClassCovariances, Codes, Covariance, Error, Fixed, Float, Histograms, Interval,
+    Label, Model, Moments, Perceived, Prior, Result, Sample, Save, Traces, Uniform, Variance,
 };
 pub use parameters::{Fitted, Owned};
 pub use points::{Criterion, points_of_interest};
@@ -41,12 +41,12 @@ pub use template::{Means, Template, TemplateSettings};
 #[cfg(feature = "alloc")]
 pub use {
     certify::{
-        Basis, Certificate, Family, Profile, SampleCheck, Settings, Witness, certify,
+        Basis, Certificate, CertifySettings, Family, Profile, SampleCheck, Witness, certify,
         certify_state, profile,
     },
     convergence::{ConvergencePoint, convergence},
     cross_validation::{cross_validate, cross_validate_histograms},
     diagnostics::{Diagnostics, diagnose},
-    leak_metrics::{JobError, Monitor, Source, perceived_information},
+    leak_metrics::{JobError, Monitor, Progress, Source, perceived_information},
     template::Rank,
 };

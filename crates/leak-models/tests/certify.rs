@@ -8,24 +8,17 @@ use leak_models::*;
 use leak_sim::Scenario::{Masked, SplitShares, Unprotected};
 use leak_sim::Simulator;
 
-fn simulate<T: Sample>(device: Simulator, traces: usize) -> (Vec<T>, Vec<Label>) {
-    let (mut values, mut plaintexts) =
-        (vec![T::default(); traces * device.samples()], vec![0; traces]);
-    device.fill(&mut values, &mut plaintexts).unwrap();
-    (values, plaintexts.iter().map(|&plaintext| device.label(plaintext)).collect())
-}
-
 fn run<T: Sample>(
     values: &[T],
     labels: &[Label],
-    settings: Settings<'_>,
+    settings: CertifySettings<'_>,
 ) -> Result<Certificate, JobError> {
     certify(&Traces::new(values, values.len() / labels.len()).unwrap(), labels, &settings)
 }
 
 /// Certifies by default, and checks that the interval holds `exact`.
 fn covering<T: Sample>(values: &[T], labels: &[Label], exact: f64) -> Certificate {
-    let certificate = run(values, labels, Settings::default()).unwrap();
+    let certificate = run(values, labels, CertifySettings::default()).unwrap();
     let Interval { lower, upper, .. } = certificate.interval;
     println!(
         "MI {exact:.5}: {lower:.5} to {:.5}; eHI {:?}, debiased gHI {:?}",
@@ -40,7 +33,7 @@ fn the_interval_is_five_times_narrower_than_ehis_excess() {
     for snr in [0.01, 0.1] {
         let device = Simulator::new(Unprotected, snr).adc(8);
         let ((values, labels), exact) =
-            (simulate::<u8>(device, 1_000_000), device.exact_mi().unwrap());
+            (device.simulate::<u8>(1_000_000).unwrap(), device.exact_mi().unwrap());
         let Certificate { interval, ehi, .. } = covering(&values, &labels, exact);
         assert!(5.0 * (interval.upper.bits - interval.lower) <= ehi.unwrap().bits - exact);
     }
@@ -49,7 +42,8 @@ fn the_interval_is_five_times_narrower_than_ehis_excess() {
 #[test]
 fn masked_leakage_is_found_where_the_gaussian_estimate_is_blind() {
     let device = Simulator::new(Masked, 10.0).adc(8);
-    let ((values, labels), exact) = (simulate::<u8>(device, 1_000_000), device.exact_mi().unwrap());
+    let ((values, labels), exact) =
+        (device.simulate::<u8>(1_000_000).unwrap(), device.exact_mi().unwrap());
     let certificate = covering(&values, &labels, exact);
     assert!(certificate.interval.lower >= 0.9 * exact && certificate.ghi.unwrap().bits < 0.01);
     assert!(certificate.best_sample.unwrap().moments_test.unwrap().p_value < 1e-9);
@@ -58,7 +52,8 @@ fn masked_leakage_is_found_where_the_gaussian_estimate_is_blind() {
 #[test]
 fn long_traces_come_close_to_the_mi() {
     let device = Simulator::new(Unprotected, 0.1).pulse(250, 0.8);
-    let ((values, labels), exact) = (simulate::<f32>(device, 100_000), device.exact_mi().unwrap());
+    let ((values, labels), exact) =
+        (device.simulate::<f32>(100_000).unwrap(), device.exact_mi().unwrap());
     let certificate = covering(&values, &labels, exact);
     assert!(certificate.interval.lower >= 0.85 * exact);
     assert_abs_diff_eq!(certificate.ghi_debiased.unwrap().bits / exact, 1.0, epsilon = 0.15);
@@ -69,7 +64,7 @@ fn long_traces_come_close_to_the_mi() {
 fn the_best_of_many_noise_samples_is_nothing() {
     for (samples, traces, classes) in [(600, 5000, 256), (600, 2000, 2), (20_000, 300, 9)] {
         let (values, _) =
-            simulate::<f32>(Simulator::new(Unprotected, 1e-9).pulse(samples, 0.0), traces);
+            Simulator::new(Unprotected, 1e-9).pulse(samples, 0.0).simulate::<f32>(traces).unwrap();
         let labels: Vec<Label> = (0..traces).map(|row| (row % classes) as Label).collect();
         assert_eq!(covering(&values, &labels, 0.0).witness, None);
     }
@@ -78,7 +73,8 @@ fn the_best_of_many_noise_samples_is_nothing() {
 #[test]
 fn training_counts_do_not_give_away_the_labels_of_small_classes() {
     for traces in [300, 600, 1000, 2000] {
-        let (noise, labels) = simulate::<u8>(Simulator::new(Unprotected, 1e-9).adc(8), traces);
+        let (noise, labels) =
+            Simulator::new(Unprotected, 1e-9).adc(8).simulate::<u8>(traces).unwrap();
         let state =
             State::accumulate(&Traces::univariate(&noise), &labels, 256, &StateSettings::default())
                 .unwrap();
@@ -98,8 +94,13 @@ fn training_counts_do_not_give_away_the_labels_of_small_classes() {
 fn a_leak_is_found_among_a_hundred_thousand_samples() {
     let device = Simulator::new(Unprotected, 3.0);
     let ((signal, labels), (mut values, _)) = (
-        simulate::<u8>(device.adc(8), 600),
-        simulate::<u8>(Simulator::new(Unprotected, 1e-9).pulse(100_000, 0.0).adc(8).seed(1), 600),
+        device.adc(8).simulate::<u8>(600).unwrap(),
+        Simulator::new(Unprotected, 1e-9)
+            .pulse(100_000, 0.0)
+            .adc(8)
+            .seed(1)
+            .simulate::<u8>(600)
+            .unwrap(),
     );
     values
         .iter_mut()
@@ -118,8 +119,8 @@ fn a_leak_is_found_among_a_hundred_thousand_samples() {
 fn shared_noise_cancels() {
     let device = Simulator::new(Unprotected, 1.0);
     let ((signal, labels), (noise, _)) = (
-        simulate::<f64>(device, 100_000),
-        simulate::<f64>(Simulator::new(Unprotected, 1e-4).seed(1), 100_000),
+        device.simulate::<f64>(100_000).unwrap(),
+        Simulator::new(Unprotected, 1e-4).seed(1).simulate::<f64>(100_000).unwrap(),
     );
     let (values, exact) = (
         signal.iter().zip(&noise).flat_map(|(s, n)| [s + n, *n]).collect::<Vec<_>>(),
@@ -131,16 +132,16 @@ fn shared_noise_cancels() {
 #[test]
 fn two_shares_leak_together_and_not_apart() {
     let device = Simulator::new(SplitShares, 10.0).pulse(5, 0.0);
-    let ((values, labels), exact) = (simulate::<f32>(device, 100_000), device.exact_mi().unwrap());
+    let ((values, labels), exact) =
+        (device.simulate::<f32>(100_000).unwrap(), device.exact_mi().unwrap());
     let among_others = covering(&values, &labels, exact).witness.unwrap();
     assert!(
         matches!(among_others.family, Family::Template { products: true, .. })
             && among_others.samples.contains(&7)
     );
 
-    let chosen = |samples| {
-        run(&values, &labels, Settings { samples: Some(samples), ..Settings::default() }).unwrap()
-    };
+    let chosen =
+        |samples| run(&values, &labels, CertifySettings::default().samples(samples)).unwrap();
     let both = chosen(&[7, 2]);
     assert!(
         both.interval.lower > 0.2 * exact
@@ -152,44 +153,47 @@ fn two_shares_leak_together_and_not_apart() {
 
 #[test]
 fn codes_saved_as_floats_give_the_same_interval_with_any_threads() {
-    let (codes, labels) = simulate::<u16>(Simulator::new(Unprotected, 1.0).adc(12), 30_000);
+    let (codes, labels) = Simulator::new(Unprotected, 1.0).adc(12).simulate::<u16>(30_000).unwrap();
     let volts: Vec<f32> = codes.iter().map(|&code| f32::from(code) * 0.0031 - 2.0).collect();
     let (exact, scaled) = (
-        run(&codes, &labels, Settings::default()).unwrap(),
-        run(&volts, &labels, Settings::default()).unwrap(),
+        run(&codes, &labels, CertifySettings::default()).unwrap(),
+        run(&volts, &labels, CertifySettings::default()).unwrap(),
     );
     assert_abs_diff_eq!(exact.interval.upper.bits, scaled.interval.upper.bits, epsilon = 1e-12);
     assert_abs_diff_eq!(exact.interval.lower, scaled.interval.lower, epsilon = 1e-4);
     assert!(exact.binned_interval.unwrap().upper.bits < exact.interval.upper.bits);
     let pool = rayon::ThreadPoolBuilder::new().num_threads(7).build().unwrap();
-    assert_eq!(pool.install(|| run(&volts, &labels, Settings::default()).unwrap()), scaled);
+    assert_eq!(pool.install(|| run(&volts, &labels, CertifySettings::default()).unwrap()), scaled);
 }
 
 #[test]
 fn a_leak_in_the_lowest_bit_is_kept_unless_bins_are_asked_for() {
-    let (noise, _) = simulate::<u8>(Simulator::new(Unprotected, 1e-9).adc(7), 20_000);
+    let (noise, _) = Simulator::new(Unprotected, 1e-9).adc(7).simulate::<u8>(20_000).unwrap();
     let labels: Vec<Label> = (0..20_000).map(|row| row % 2).collect();
     let values: Vec<u8> =
         noise.iter().zip(&labels).map(|(noise, &label)| 2 * noise + label as u8).collect();
     assert!(covering(&values, &labels, 1.0).interval.lower > 0.95);
-    let binned = run(&values, &labels, Settings { bins: Some(4), ..Settings::default() }).unwrap();
+    let binned = run(&values, &labels, CertifySettings::default().bins(4)).unwrap();
     assert!(binned.interval.upper.bits < 0.02 && binned.bins == Some(4));
 }
 
 #[test]
 fn a_glitch_costs_little_and_runs_are_noticed() {
     let device = Simulator::new(Unprotected, 1.0).pulse(9, 0.3);
-    let (mut values, labels) = simulate::<f32>(device, 20_000);
-    let clean = run(&values, &labels, Settings::default()).unwrap();
+    let (mut values, labels) = device.simulate::<f32>(20_000).unwrap();
+    let clean = run(&values, &labels, CertifySettings::default()).unwrap();
     values[..9].fill(1e30);
     assert_abs_diff_eq!(
-        run(&values, &labels, Settings::default()).unwrap().interval.lower,
+        run(&values, &labels, CertifySettings::default()).unwrap().interval.lower,
         clean.interval.lower,
         epsilon = 0.01
     );
     let halves: Vec<Label> = (0..20_000).map(|row| row / 10_000).collect();
     assert_eq!(
-        (clean.labels_in_runs, run(&values, &halves, Settings::default()).unwrap().labels_in_runs),
+        (
+            clean.labels_in_runs,
+            run(&values, &halves, CertifySettings::default()).unwrap().labels_in_runs
+        ),
         (Some(false), Some(true))
     );
 }
@@ -198,8 +202,10 @@ fn a_glitch_costs_little_and_runs_are_noticed() {
 fn odd_but_ordinary_input_gets_an_answer() {
     for traces in [2, 3, 11, 50, 250] {
         for samples in [1, 2, 3, 70] {
-            let (noisy, _) =
-                simulate::<f64>(Simulator::new(Unprotected, 1.0).pulse(samples, 0.0), traces);
+            let (noisy, _) = Simulator::new(Unprotected, 1.0)
+                .pulse(samples, 0.0)
+                .simulate::<f64>(traces)
+                .unwrap();
             let labellings: [fn(usize) -> usize; 4] =
                 [|row| row, |row| row % 2 * 60_000, |row| usize::from(row == 1), |row| row % 10];
             for labels in labellings
@@ -216,7 +222,7 @@ fn odd_but_ordinary_input_gets_an_answer() {
                         values[0]
                     );
                     let Interval { lower, upper, .. } =
-                        run(&values, &labels, Settings::default()).expect(&context).interval;
+                        run(&values, &labels, CertifySettings::default()).expect(&context).interval;
                     assert!(
                         0.0 <= lower
                             && lower <= upper.bits
@@ -252,37 +258,32 @@ fn bad_input_is_named() {
         Err(JobError::Input(error)) => error,
         other => panic!("{other:?}"),
     };
-    let (plain, values) = (Settings::default(), [0.0, 1.0, 2.0, 3.0, 4.0, f32::NAN]);
+    let (plain, values) = (CertifySettings::default(), [0.0, 1.0, 2.0, 3.0, 4.0, f32::NAN]);
     assert_eq!(
-        refusal(&values, &[0, 1], Settings { samples: Some(&[0, 2]), ..plain }),
+        refusal(&values, &[0, 1], plain.samples(&[0, 2])),
         Error::NotFinite { row: 1, column: 2 }
     );
     assert_eq!(
-        refusal(&values, &[0, 2], Settings { classes: Some(2), ..plain }),
+        refusal(&values, &[0, 2], plain.classes(2)),
         Error::Label { row: 1, label: 2, classes: 2 }
     );
     assert_eq!(refusal(&values, &[4, 4], plain), Error::SingleClass { class: 4 });
     assert_eq!(refusal(&[], &[], plain), Error::NoTraces);
     assert!(matches!(refusal(&values, &[0], plain), Error::Shape { expected: 2, found: 1, .. }));
     assert!(matches!(
-        refusal(&values, &[0, 1], Settings { samples: Some(&[3]), ..plain }),
+        refusal(&values, &[0, 1], plain.samples(&[3])),
         Error::Index { index: 3, len: 3, .. }
     ));
-    assert!(matches!(
-        refusal(&values, &[0, 1], Settings { confidence: 1.0, ..plain }),
-        Error::Setting { .. }
-    ));
+    assert!(matches!(refusal(&values, &[0, 1], plain.confidence(1.0)), Error::Setting { .. }));
     let monitor = Monitor::new(&|_| ControlFlow::Break(()));
-    assert!(matches!(
-        run(&[0u8, 1], &[0, 1], Settings { monitor, ..plain }),
-        Err(JobError::Cancelled)
-    ));
+    assert!(matches!(run(&[0u8, 1], &[0, 1], plain.monitor(monitor)), Err(JobError::Cancelled)));
 }
 
 #[test]
 fn the_curves_close_in_on_the_mi() {
     let device = Simulator::new(Unprotected, 1.0).adc(6);
-    let ((values, labels), exact) = (simulate::<u8>(device, 300_000), device.exact_mi().unwrap());
+    let ((values, labels), exact) =
+        (device.simulate::<u8>(300_000).unwrap(), device.exact_mi().unwrap());
     let fit = |training: &Covariance<f64>| Gaussian::fit(training.moments(), 0, Variance::Pooled);
     let curve = convergence(
         &Traces::univariate(&values),

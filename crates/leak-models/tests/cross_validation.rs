@@ -12,7 +12,7 @@ fn histograms_give_the_pi_that_the_traces_give() {
     let labels: Vec<Label> =
         plaintexts.iter().map(|&plaintext| device.label(plaintext).count_ones() as Label).collect();
 
-    let empty: Histograms = Histograms::new(9, 1, 32, Codes::from(0)).unwrap();
+    let empty: Histograms = Histograms::new(9, 1, 32, Codes::new(0)).unwrap();
     let (mut folds, mut seen) = (vec![empty.clone(); 5], [0; 9]);
     for (&value, &label) in values.iter().zip(&labels) {
         folds[fold_of(label, seen[usize::from(label)], 5)].record(&[value], label).unwrap();

@@ -11,7 +11,7 @@ fn on_the_stack() -> Result<[f64; 4]> {
         run.next_trace(&mut trace)
             .map(|plaintext| (trace, device.label(plaintext).count_ones() as Label))
     };
-    let mut histogram = Histograms::<u16, Fixed<9, 1, 32>>::fixed(Codes::from(0));
+    let mut histogram = Histograms::<u16, Fixed<9, 1, 32>>::fixed(Codes::new(0));
     let (mut covariance, mut restored) =
         (Covariance::<u8, Fixed<9>>::fixed(), Covariance::<u8, Fixed<9>>::fixed());
     for _ in 0..20_000 {

@@ -52,8 +52,13 @@ impl Leakage {
 pub fn split_into_shares(value: u8, count: usize, rng: &mut impl Rng) -> impl Iterator<Item = u8> {
     let mut rest = value;
     (0..count).rev().map(move |left| {
-        let share = if left == 0 { rest } else { (rng.next_u64() >> 56) as u8 };
+        let share = if left == 0 { rest } else { random_byte(rng) };
         rest ^= share;
         share
     })
+}
+
+#[inline(always)]
+pub(crate) fn random_byte(rng: &mut impl Rng) -> u8 {
+    (rng.next_u64() >> 56) as u8
 }

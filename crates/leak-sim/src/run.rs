@@ -1,10 +1,12 @@
 use core::marker::PhantomData;
 
+use leak_core::math::add_scaled;
 use leak_core::random::{Generator, Rng, stream};
-use leak_core::simd::vectorized;
+use leak_core::simd::{map, vectorized};
 use leak_core::{Error, Result, Sample};
 
 use crate::aes::SBOX;
+use crate::leakage::random_byte;
 use crate::{Adc, Leakage, Noise, Scenario, Simulator, split_into_shares};
 
 /// The rows that share a random stream.
@@ -74,28 +76,39 @@ impl<T: Sample> Run<T> {
         Ok(())
     }
 
-    pub(crate) fn write(mut self, traces: &mut [T], plaintexts: &mut [u8]) {
-        let mut rows = traces.chunks_exact_mut(self.source.device.samples()).zip(plaintexts);
-        while rows.len() > 0 {
+    pub(crate) fn write(mut self, mut traces: &mut [T], mut plaintexts: &mut [u8]) {
+        let samples = self.source.device.samples();
+        while !plaintexts.is_empty() {
             self.renew();
-            // As locals, these stay in registers.
+            let done = (self.row % BLOCK_ROWS as u64) as usize;
+            let rows = plaintexts.len().min(BLOCK_ROWS - done);
+            let (now, texts);
+            ((now, traces), (texts, plaintexts)) =
+                (traces.split_at_mut(rows * samples), plaintexts.split_at_mut(rows));
+            self.row = self.row.wrapping_add(rows as u64);
+            let grouped =
+                if done == 0 && self.source.is_plain() { rows - rows % Noise::GROUP } else { 0 };
             let (source, mut rng, mut noise) = (self.source, self.rng.clone(), self.noise.clone());
-            let rest_of_block =
-                rows.by_ref().take(BLOCK_ROWS - (self.row % BLOCK_ROWS as u64) as usize);
-            self.row = self.row.wrapping_add(rest_of_block.len() as u64);
             vectorized(
                 #[inline(always)]
                 move || {
-                    if source.is_plain() {
-                        // The same loop, which the compiler strips of all else.
-                        for (trace, plaintext) in rest_of_block {
-                            *plaintext =
-                                source.capture(None, &mut rng, &mut noise, &mut trace[..1]);
+                    let groups = now[..grouped].as_chunks_mut().0.iter_mut();
+                    for (values, texts) in groups.zip(texts.as_chunks_mut().0) {
+                        match source.device.leakage {
+                            // Named, so that the usual kind is not looked up for each trace.
+                            Leakage::HammingWeight => source.capture_group(
+                                &Leakage::HammingWeight,
+                                (&mut rng, &mut noise),
+                                values,
+                                texts,
+                            ),
+                            other => {
+                                source.capture_group(&other, (&mut rng, &mut noise), values, texts)
+                            }
                         }
-                    } else {
-                        for (trace, plaintext) in rest_of_block {
-                            *plaintext = source.capture(None, &mut rng, &mut noise, trace);
-                        }
+                    }
+                    for (trace, text) in now.chunks_exact_mut(samples).zip(texts).skip(grouped) {
+                        *text = source.capture(None, &mut rng, &mut noise, trace);
                     }
                 },
             );
@@ -118,14 +131,36 @@ impl<T: Sample> Run<T> {
 }
 
 impl Source {
-    /// One noisy Hamming weight.
-    #[inline(always)]
+    /// Whether a trace is one leak and one draw of noise.
     fn is_plain(&self) -> bool {
-        let Simulator { scenario, leakage, length, parallel_sboxes, .. } = self.device;
-        matches!(
-            (scenario, leakage, length, parallel_sboxes),
-            (Scenario::Unprotected, Leakage::HammingWeight, 1, 0)
-        )
+        let Simulator { scenario, length, parallel_sboxes, .. } = self.device;
+        (scenario, length, parallel_sboxes) == (Scenario::Unprotected, 1, 0)
+    }
+
+    /// What [`capture`](Self::capture) gives on a plain device, for a group of traces side by side.
+    #[inline(always)]
+    fn capture_group<T: Sample>(
+        &self,
+        leakage: &Leakage,
+        (rng, source): (&mut Generator, &mut Noise),
+        values: &mut [T; Noise::GROUP],
+        plaintexts: &mut [u8; Noise::GROUP],
+    ) {
+        let mut levels = [0.0; Noise::GROUP];
+        let mut draw = |row: usize, rng: &mut Generator| {
+            plaintexts[row] = random_byte(rng);
+            levels[row] = leakage.of(SBOX[usize::from(plaintexts[row] ^ self.device.key)]);
+        };
+        draw(0, rng);
+        let noise = source.next_group(rng);
+        for row in 1..Noise::GROUP {
+            draw(row, rng);
+        }
+        add_scaled(&mut levels, self.deviation, noise);
+        if let Some(adc) = self.adc {
+            levels = map(levels, |level| adc.convert(level).into());
+        }
+        *values = map(levels, T::nearest);
     }
 
     /// Simulates a trace, and keeps as much of it as `trace` holds.
@@ -137,7 +172,7 @@ impl Source {
         source: &mut Noise,
         trace: &mut [T],
     ) -> u8 {
-        let plaintext = chosen.unwrap_or((rng.next_u64() >> 56) as u8);
+        let plaintext = chosen.unwrap_or(random_byte(rng));
         let input = plaintext ^ self.device.key;
         let output = SBOX[usize::from(input)];
         let mut out = trace.iter_mut();
@@ -174,12 +209,12 @@ impl Source {
         out: &mut core::slice::IterMut<'_, T>,
     ) {
         for _ in 0..self.device.parallel_sboxes {
-            level += f64::from((rng.next_u64() >> 56).count_ones());
+            level += f64::from(random_byte(rng).count_ones());
         }
-        let adc = self.adc;
+
         let mut emit = |value: f64| {
             if let Some(out) = out.next() {
-                *out = T::nearest(adc.map_or(value, |adc| adc.convert(value).into()));
+                *out = T::nearest(self.adc.map_or(value, |adc| adc.convert(value).into()));
             }
         };
         let mut noise = self.deviation * source.draw(rng);

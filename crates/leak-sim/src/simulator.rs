@@ -1,3 +1,9 @@
+#[cfg(feature = "alloc")]
+use {
+    alloc::vec::Vec,
+    leak_core::storage::{MAX_VALUES, zeros},
+};
+
 use leak_core::{Error, Label, Result, Sample, parallel};
 
 use crate::aes::SBOX;
@@ -135,6 +141,16 @@ impl Simulator {
         Run::new(self, first)
     }
 
+    /// The values of the first so many `traces`, one after another, and the [`label`](Self::label) of each.
+    #[cfg(feature = "alloc")]
+    pub fn simulate<T: Sample>(&self, traces: usize) -> Result<(Vec<T>, Vec<Label>)> {
+        let len = traces.saturating_mul(self.samples().max(1));
+        Error::check_limit("values", MAX_VALUES, len)?;
+        let (mut values, mut labels) = (zeros(T::default(), len), zeros(0, traces));
+        self.fill_blocks(0, &mut values, &mut labels, |plaintext| self.label(plaintext))?;
+        Ok((values, labels))
+    }
+
     /// Fills `traces` with the first traces, and `plaintexts` with a byte for each.
     pub fn fill<T: Sample>(&self, traces: &mut [T], plaintexts: &mut [u8]) -> Result<()> {
         self.fill_from(0, traces, plaintexts)
@@ -147,17 +163,26 @@ impl Simulator {
         traces: &mut [T],
         plaintexts: &mut [u8],
     ) -> Result<()> {
+        self.fill_blocks(first, traces, plaintexts, |plaintext| plaintext)
+    }
+
+    /// `notes` get what `note` makes of each plaintext.
+    fn fill_blocks<T: Sample, N: Send>(
+        &self,
+        first: u64,
+        traces: &mut [T],
+        notes: &mut [N],
+        note: impl Fn(u8) -> N + Sync,
+    ) -> Result<()> {
         let run = self.run(0)?;
-        Error::check_shape(
-            "values",
-            plaintexts.len().saturating_mul(self.samples()),
-            traces.len(),
-        )?;
+        Error::check_shape("values", notes.len().saturating_mul(self.samples()), traces.len())?;
         let work = 16 * traces.len();
         let blocks =
-            traces.chunks_mut(BLOCK_ROWS * self.samples()).zip(plaintexts.chunks_mut(BLOCK_ROWS));
-        parallel::for_each(work, blocks.enumerate(), |(block, (traces, plaintexts))| {
+            traces.chunks_mut(BLOCK_ROWS * self.samples()).zip(notes.chunks_mut(BLOCK_ROWS));
+        parallel::for_each(work, blocks.enumerate(), |(block, (traces, notes))| {
+            let plaintexts = &mut [0; BLOCK_ROWS][..notes.len()];
             run.at(first.wrapping_add((block * BLOCK_ROWS) as u64)).write(traces, plaintexts);
+            notes.iter_mut().zip(plaintexts).for_each(|(out, plaintext)| *out = note(*plaintext));
         });
         Ok(())
     }

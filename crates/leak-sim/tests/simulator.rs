@@ -97,16 +97,30 @@ fn shares_recombine_and_the_adc_clips() {
 
 #[test]
 fn a_seed_gives_the_same_traces_however_they_are_drawn() {
-    let simulator = Simulator::new(SplitShares, 1.0).pulse(5, 0.5).seed(3);
-    let (traces, plaintexts) = simulate::<f32>(&simulator, 5000);
-    let mut run = simulator.run(1500).unwrap();
-    let mut trace = [0f32; 10];
-    for row in 1500..5000 {
-        assert_eq!(run.next_trace(&mut trace), Ok(plaintexts[row]));
-        assert_eq!(trace, traces[10 * row..][..10]);
+    let plain = Simulator::new(Unprotected, 1.0);
+    for simulator in [
+        Simulator::new(SplitShares, 1.0).pulse(5, 0.5).seed(3),
+        plain,
+        plain.leakage(Leakage::Identity).adc(8),
+    ] {
+        let ((traces, plaintexts), samples) =
+            (simulate::<f32>(&simulator, 5000), simulator.samples());
+        let (mut run, mut trace) = (simulator.run(1500).unwrap(), vec![0f32; samples]);
+        for row in 1500..5000 {
+            assert_eq!(run.next_trace(&mut trace), Ok(plaintexts[row]));
+            assert_eq!(trace, traces[samples * row..][..samples]);
+        }
+        let (mut later, mut their_plaintexts) = (vec![0f32; 3500 * samples], [0; 3500]);
+        simulator.fill_from(1500, &mut later, &mut their_plaintexts).unwrap();
+        assert_eq!(
+            (&later[..], &their_plaintexts[..]),
+            (&traces[1500 * samples..], &plaintexts[1500..])
+        );
+
+        let labels = plaintexts.iter().map(|&plaintext| simulator.label(plaintext)).collect();
+        let pool = rayon::ThreadPoolBuilder::new().num_threads(5).build().unwrap();
+        assert_eq!(pool.install(|| simulator.simulate(5000)), Ok((traces, labels)));
     }
-    let pool = rayon::ThreadPoolBuilder::new().num_threads(5).build().unwrap();
-    assert_eq!(pool.install(|| simulate(&simulator, 5000)), (traces, plaintexts));
 }
 
 #[test]

@@ -7,8 +7,8 @@ use half::f16;
 use leak_balance::{
     Balancer, ClassReport, MAX_NEIGHBOURS, Method, Origin, Rule, Spare, write_rows,
 };
-use leak_core::with_traces;
-use leak_io::{NpyWriter, Number, Source};
+
+use leak_io::{NpyWriter, Number, Output, Source, with_traces};
 use leak_metrics::{Sample, Subset, Traces};
 use npyz::AutoSerialize;
 use serde_json::json;
@@ -168,9 +168,8 @@ impl<T: Sample + AutoSerialize + Pod> Writing<'_, T> {
             labels.write(&given.collect::<Vec<_>>())?;
             parents.write(&origins.iter().flat_map(|o| [o.row, o.toward]).collect::<Vec<_>>())?;
         }
-        traces.finish()?;
-        labels.finish()?;
-        Ok(parents.finish()?)
+        let outputs = [traces.into_output()?, labels.into_output()?, parents.into_output()?];
+        Ok(Output::finish_together(outputs)?)
     }
 }
 

@@ -1,6 +1,6 @@
 use anyhow::Result;
-use leak_metrics::{Label, Traces};
-use leak_models::{Settings, certify};
+use leak_metrics::Traces;
+use leak_models::{CertifySettings, certify};
 use leak_sim::{Scenario, Simulator};
 
 use super::Outcome;
@@ -13,14 +13,9 @@ const SNR: f64 = 0.1;
 
 pub fn run() -> Result<Outcome> {
     let device = Simulator::new(Scenario::Unprotected, SNR).adc(8);
-    let (mut values, mut plaintexts) = (vec![0u8; TRACES], vec![0; TRACES]);
-    device.fill(&mut values, &mut plaintexts)?;
-    let labels: Vec<Label> = plaintexts.iter().map(|&plaintext| device.label(plaintext)).collect();
-    let certificate = certify(
-        &Traces::univariate(&values),
-        &labels,
-        &Settings { classes: Some(256), ..Settings::default() },
-    )?;
+    let (values, labels) = device.simulate::<u8>(TRACES)?;
+    let certificate =
+        certify(&Traces::univariate(&values), &labels, &CertifySettings::default().classes(256))?;
 
     let circumstances = Circumstances {
         kind: Kind::WholeByte,

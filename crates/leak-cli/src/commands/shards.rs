@@ -64,12 +64,9 @@ pub fn accumulate(arguments: &Accumulate) -> Result<Outcome> {
     let (rows, samples) = (arguments.rows.clone(), arguments.samples.as_deref());
     let bins = arguments.range.clone().zip(arguments.bins.map(|bins| bins as usize));
     let state = with_bar(|monitor| {
-        State::accumulate(
-            traces,
-            &labels.values,
-            classes,
-            &StateSettings { rows, samples, bins, monitor },
-        )
+        let mut settings = StateSettings::default().monitor(monitor);
+        (settings.rows, settings.samples, settings.bins) = (rows, samples, bins);
+        State::accumulate(traces, &labels.values, classes, &settings)
     });
     let state = state.map_err(|error| match error {
         JobError::Input(error @ Error::Setting { .. }) => {

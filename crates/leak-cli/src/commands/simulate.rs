@@ -3,7 +3,7 @@ use std::path::PathBuf;
 use anyhow::{Context, Result};
 use bytemuck::Pod;
 use clap::{Args, ValueEnum};
-use leak_io::NpyWriter;
+use leak_io::{NpyWriter, Output};
 use leak_metrics::Monitor;
 use leak_sim::{Generator, Leakage, Rng, Sample, Scenario, SeedableRng, Simulator};
 use npyz::AutoSerialize;
@@ -130,6 +130,6 @@ fn write<T: Sample + AutoSerialize + Pod>(
         plaintexts.write(&blocks)?;
         labels.write(&bytes.iter().map(|&byte| device.label(byte) as u8).collect::<Vec<_>>())?;
     }
-    traces.finish()?;
-    Ok([labels, plaintexts, keys].into_iter().try_for_each(NpyWriter::finish)?)
+    let [labels, plaintexts, keys] = [labels, plaintexts, keys].map(NpyWriter::into_output);
+    Ok(Output::finish_together([traces.into_output()?, labels?, plaintexts?, keys?])?)
 }

@@ -39,6 +39,7 @@ fn bad_files_get_status_1_with_the_file_the_place_and_the_cause() {
                 "halves.npy: row 1, column 0: 0.5 is not a whole number",
             ),
             ("three.npy --labels three.npy", "three.npy: these are the traces"),
+            ("traces.npy ./t*s.npy --labels labels.npy labels.npy", "the file is given twice"),
             ("none.npy --labels labels.npy", "none.npy: there are no traces"),
             ("cut.npy --labels labels.npy", "cut.npy: the file is truncated"),
             ("headless.npy --labels labels.npy", "headless.npy: the file is truncated"),

@@ -3,6 +3,8 @@
 mod attack;
 mod bad_input;
 mod files;
+#[cfg(target_os = "linux")]
+mod limits;
 mod real_traces;
 mod report;
 mod shards;

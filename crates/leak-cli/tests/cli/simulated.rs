@@ -1,6 +1,6 @@
 use approx::assert_abs_diff_eq;
 use leak_io::File;
-use leak_models::{Settings, certify};
+use leak_models::{CertifySettings, certify};
 
 use crate::{Folder, number};
 
@@ -30,7 +30,7 @@ fn the_command_gives_the_librarys_answer_from_labels_or_from_a_target() {
         File::open(folder.path("traces.npy")).unwrap(),
         File::open(folder.path("labels.npy")).unwrap(),
     );
-    let settings = Settings { classes: Some(256), confidence: 0.95, ..Settings::default() };
+    let settings = CertifySettings::default().classes(256).confidence(0.95);
     let interval = certify(
         &traces.traces().unwrap(),
         &labels.traces().unwrap().integers().unwrap(),

@@ -1,12 +1,16 @@
 //! Bare values, trace after trace.
 
+use std::str::FromStr;
+
 use bytes::Bytes;
 
 use crate::item::Item;
 use crate::strided::Layout;
-use crate::{ByteOrder, Number};
+use crate::{ByteOrder, Error, Number};
 
 /// What [`File::open_raw`](crate::File::open_raw) must be told.
+///
+/// It parses from text such as `i16x500`, or `i16bex500+128` for big-endian values after 128 bytes.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct RawLayout {
     /// The type of the values.
@@ -40,5 +44,23 @@ impl RawLayout {
         }
         let layout = Layout::new(&[rows as u64, samples as u64], number, order, offset);
         Ok(vec![Item::new("", layout.over(bytes))])
+    }
+}
+
+impl FromStr for RawLayout {
+    type Err = Error;
+
+    fn from_str(text: &str) -> Result<Self, Error> {
+        let parse = || {
+            let (kind, size) = text.split_once('x')?;
+            let (samples, offset) = size.split_once('+').unwrap_or((size, "0"));
+            let (number, order) = kind
+                .strip_suffix("be")
+                .map_or((kind, ByteOrder::Little), |number| (number, ByteOrder::Big));
+            let (number, samples, offset) =
+                (number.parse().ok()?, samples.parse().ok()?, offset.parse().ok()?);
+            Some(Self { number, order, samples, offset })
+        };
+        parse().ok_or_else(|| Error::new(text, "a layout is written as i16x500 or i16bex500+128"))
     }
 }

@@ -34,7 +34,7 @@ pub struct Codes {
 
 impl Codes {
     /// A bin for each code, from `first` on.
-    pub const fn from(first: i32) -> Self {
+    pub const fn new(first: i32) -> Self {
         Self { first, shift: 0 }
     }
 
@@ -65,7 +65,7 @@ impl Binning for Codes {
     }
 
     fn from_stored(stored: StoredBins) -> Option<Self> {
-        Some(Self::from(stored.numbers[0] as i32).dropping(stored.numbers[1] as u8))
+        Some(Self::new(stored.numbers[0] as i32).dropping(stored.numbers[1] as u8))
             .filter(|codes| codes.to_stored() == stored)
     }
 }
@@ -77,7 +77,7 @@ impl Binning for Codes {
 pub struct FixedCodes<const FIRST: i32 = 0, const DROPPED: u8 = 0>;
 
 impl<const FIRST: i32, const DROPPED: u8> FixedCodes<FIRST, DROPPED> {
-    const CODES: Codes = Codes::from(FIRST).dropping(DROPPED);
+    const CODES: Codes = Codes::new(FIRST).dropping(DROPPED);
 }
 
 impl<const FIRST: i32, const DROPPED: u8> Binning for FixedCodes<FIRST, DROPPED> {
@@ -142,6 +142,7 @@ impl Binning for Uniform {
 /// [`Codes`] or [`Uniform`], chosen at run time.
 #[derive(Clone, Copy, Debug, PartialEq)]
 #[allow(missing_docs, reason = "each variant is the type of its name")]
+#[non_exhaustive]
 pub enum AnyBins {
     Codes(Codes),
     Uniform(Uniform),

@@ -1,7 +1,7 @@
 //! The fast ways to fill histograms from a batch that has been checked.
 
 use alloc::vec;
-use alloc::vec::Vec;
+
 use core::convert::Infallible;
 use core::ops::Range;
 
@@ -13,7 +13,7 @@ use super::Binning;
 use super::by_class::{Tile, for_each_tile};
 use crate::Cell;
 
-/// Counts the batch, unless counting trace by trace is as fast; says whether it did.
+/// Counts the batch.
 pub fn count<C: Cell, T: Sample, B: Binning>(
     traces: Traces<'_, T>,
     labels: &[Label],
@@ -21,12 +21,15 @@ pub fn count<C: Cell, T: Sample, B: Binning>(
     shape: Shape,
     cells: &mut [C],
     totals: &mut [C],
-) -> bool {
+) {
     // The caller has checked that every count fits.
     let as_cell = |count: usize| C::from_count(count as u64).unwrap_or(C::ZERO);
-    if shape.samples < 8 && cells.len() <= 1 << 19 && traces.len() >= cells.len() {
+    if shape.samples < 8 && cells.len() <= 1 << 19 && traces.len() >= 8 * cells.len() {
         let count_part = |rows: Range<usize>| {
-            count_apart(traces.rows(rows.clone()), &labels[rows], binning, shape)
+            // Each thread has tables of its own.
+            let mut counts = vec![0u32; shape.cells()];
+            count_in_order(traces.rows(rows.clone()), &labels[rows], binning, shape, &mut counts);
+            counts
         };
         let Ok(()) = parallel::in_order(
             traces.len(),
@@ -51,32 +54,31 @@ pub fn count<C: Cell, T: Sample, B: Binning>(
             totals[class] += as_cell(count)
         });
     } else {
-        return false;
+        count_in_order(traces, labels, binning, shape, cells);
+        labels.iter().for_each(|&label| totals[usize::from(label)] += C::ONE);
     }
-    true
 }
 
-/// Counts into tables of its own, so that threads can share out the rows.
-fn count_apart<T: Sample, B: Binning>(
+fn count_in_order<C: Cell, T: Sample, B: Binning>(
     traces: Traces<'_, T>,
     labels: &[Label],
     binning: B,
     shape: Shape,
-) -> Vec<u32> {
-    let mut counts = vec![0; shape.cells()];
+    counts: &mut [C],
+) {
     let (bins, per_class) = (shape.bins, shape.samples * shape.bins);
     if let (Some(values), 1) = (traces.as_slice(), shape.samples) {
         for (values, &label) in values.chunks_exact(B::ARITY).zip(labels) {
-            counts[usize::from(label) * bins + binning.bin(values)] += 1;
+            counts[usize::from(label) * bins + binning.bin(values)] += C::ONE;
         }
     } else {
         for (trace, &label) in traces.iter().zip(labels) {
             for (table, values) in trace.chunks_exact(B::ARITY).enumerate() {
-                counts[usize::from(label) * per_class + table * bins + binning.bin(values)] += 1;
+                counts[usize::from(label) * per_class + table * bins + binning.bin(values)] +=
+                    C::ONE;
             }
         }
     }
-    counts
 }
 
 fn count_tile<C: Cell, T: Sample, B: Binning>(tile: Tile<'_, T, C>, binning: B, bins: usize) {

@@ -343,7 +343,7 @@ impl<T: Sample, G: Pooling, S: Storage> core::fmt::Debug for CrossProducts<T, G,
 }
 
 impl<T: Sample, G: Pooling, S: Storage> Record<T> for CrossProducts<T, G, S> {
-    fn add_batch(&mut self, traces: Traces<'_, T>, labels: &[Label]) -> Result<()> {
+    fn record_batch(&mut self, traces: Traces<'_, T>, labels: &[Label]) -> Result<()> {
         self.record_batch(traces, labels)
     }
 }

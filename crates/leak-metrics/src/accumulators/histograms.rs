@@ -11,7 +11,7 @@ use crate::{Cell, Table};
 /// use leak_metrics::{Codes, Fixed, Histograms, Prior};
 ///
 /// // 2 classes, 3 samples, 16 bins; this is a `const fn`, so it can fill a `static`.
-/// let mut histograms = Histograms::<u16, Fixed<2, 3, 16>>::fixed(Codes::from(0).dropping(4));
+/// let mut histograms = Histograms::<u16, Fixed<2, 3, 16>>::fixed(Codes::new(0).dropping(4));
 /// histograms.record(&[10u8, 200, 7], 0)?;
 /// histograms.record(&[12u8, 30, 9], 1)?;
 /// assert_eq!(histograms.table(0)?.ehi(Prior::Observed)?.bits, 0.0);
@@ -63,7 +63,8 @@ impl<C: Cell, B: Binning> Histograms<C, Heap, B> {
     /// Empty histograms on the heap.
     pub fn new(classes: usize, tables: usize, bins: usize, binning: B) -> Result<Self> {
         let shape = Shape::new(classes, tables, bins)?;
-        let (cells, totals) = (alloc::vec![C::ZERO; shape.cells()], alloc::vec![C::ZERO; classes]);
+        let (cells, totals) =
+            (leak_core::storage::zeros(C::ZERO, shape.cells()), alloc::vec![C::ZERO; classes]);
         Ok(Self { cells, totals, binning, storage: shape.into() })
     }
 }
@@ -139,17 +140,17 @@ impl<C: Cell, S: Storage, B: Binning> Histograms<C, S, B> {
         check_bins(traces, self.binning, shape.bins)?;
 
         #[cfg(feature = "alloc")]
-        if super::counting::count(
+        super::counting::count(
             traces,
             labels,
             self.binning,
             shape,
             self.cells.as_mut(),
             self.totals.as_mut(),
-        ) {
-            return Ok(());
-        }
-        traces.iter().zip(labels).try_for_each(|(trace, &label)| self.record(trace, label))
+        );
+        #[cfg(not(feature = "alloc"))]
+        traces.iter().zip(labels).try_for_each(|(trace, &label)| self.record(trace, label))?;
+        Ok(())
     }
 
     fn check_room(&self, labels: &[Label]) -> Result<()> {
@@ -244,7 +245,7 @@ impl<C: Cell, S: Storage, B: Binning> Accumulator for Histograms<C, S, B> {
 }
 
 impl<T: Sample, C: Cell, S: Storage, B: Binning> Record<T> for Histograms<C, S, B> {
-    fn add_batch(&mut self, traces: Traces<'_, T>, labels: &[Label]) -> Result<()> {
+    fn record_batch(&mut self, traces: Traces<'_, T>, labels: &[Label]) -> Result<()> {
         self.record_batch(traces, labels)
     }
 }

@@ -10,6 +10,7 @@ mod covariance;
 mod gram;
 mod histograms;
 mod moments;
+mod powers;
 mod stored;
 #[cfg(feature = "alloc")]
 mod target_sums;
@@ -41,5 +42,5 @@ pub trait Accumulator {
 /// An [`Accumulator`] that takes traces of type `T`, for code that serves any of them.
 pub trait Record<T>: Accumulator {
     /// Adds a batch of traces: all of them or, on an error, none.
-    fn add_batch(&mut self, traces: Traces<'_, T>, labels: &[Label]) -> Result<()>;
+    fn record_batch(&mut self, traces: Traces<'_, T>, labels: &[Label]) -> Result<()>;
 }

@@ -3,6 +3,7 @@ use core::marker::PhantomData;
 use leak_core::storage::{Borrowed, Fixed, Heap, Nested, Shape, Storage, prefix};
 use leak_core::{Error, Label, Result, Sample, Sum, Traces, check_labels, simd};
 
+use super::powers::add_powers;
 use super::{Accumulator, Record};
 
 /// Each class's mean and variance at each sample. Integer samples are summed exactly.
@@ -60,7 +61,7 @@ impl<T: Sample, A: Sum, const P: usize> PowerSums<T, A, P, Heap> {
         Ok(Self::from_parts(
             vec![0; classes],
             vec![A::ZERO; samples],
-            vec![[A::ZERO; P]; shape.cells()],
+            leak_core::storage::zeros([A::ZERO; P], shape.cells()),
             shape.into(),
         ))
     }
@@ -143,8 +144,20 @@ impl<T: Sample, A: Sum, const P: usize, S: Storage> PowerSums<T, A, P, S> {
     pub fn record_batch(&mut self, traces: Traces<'_, T>, labels: &[Label]) -> Result<()> {
         self.admit(traces, labels)?;
         #[cfg(feature = "alloc")]
-        if traces.samples() >= 8 && traces.len() >= 8 * self.shape().classes {
-            self.add_by_class(traces, labels);
+        if traces.samples().min(traces.len()) >= 8
+            && traces.len() * traces.samples() >= 64 * self.shape().classes
+        {
+            let (origin, counts) = (self.origin.as_ref(), self.counts.as_mut());
+            let kernel =
+                |tile: super::by_class::Tile<'_, T, _>| super::powers::add_tile(tile, origin);
+            super::by_class::for_each_tile(
+                traces,
+                labels,
+                counts.len(),
+                self.sums.as_mut(),
+                kernel,
+                |class, count| counts[class] += count as u64,
+            );
             return Ok(());
         }
         simd::vectorized(
@@ -220,55 +233,8 @@ impl<T: Sample, A: Sum, const P: usize, S: Storage> PowerSums<T, A, P, S> {
         add_powers(
             &mut self.sums.as_mut()[class * trace.len()..][..trace.len()],
             self.origin.as_ref(),
-            [trace],
+            trace,
         );
-    }
-
-    #[cfg(feature = "alloc")]
-    fn add_by_class(&mut self, traces: Traces<'_, T>, labels: &[Label]) {
-        use super::by_class::{Tile, for_each_tile};
-        const GROUP: usize = 8;
-        let (origin, counts) = (self.origin.as_ref(), self.counts.as_mut());
-        let kernel = |Tile { traces, first_column, rows, cells }: Tile<'_, T, [A; P]>| {
-            simd::vectorized(
-                #[inline(always)]
-                || {
-                    let origin = &origin[first_column..];
-                    let (groups, rest) = rows.as_chunks::<GROUP>();
-                    // Short rows are summed sooner than memory answers, so they are asked for earlier.
-                    let lead = (128 / cells.len()).clamp(1, 4);
-                    for (index, group) in groups.iter().enumerate() {
-                        let traces_of = |group: &[u32; GROUP]| {
-                            simd::map(*group, |row| traces.row(row as usize))
-                        };
-                        let (now, next) = (
-                            traces_of(group),
-                            traces_of(groups.get(index + lead).unwrap_or(group)),
-                        );
-                        // Exact sums are so quick that the next group must be fetched bit by bit meanwhile.
-                        let ahead = 256 / size_of::<T>();
-                        for part in leak_core::parallel::blocks(
-                            cells.len(),
-                            if A::EXACT { ahead } else { cells.len() },
-                        ) {
-                            let soon = part.start..part.end.min(part.start + ahead);
-                            next.iter().for_each(|trace| simd::prefetch(&trace[soon.clone()]));
-                            add_powers(
-                                &mut cells[part.clone()],
-                                &origin[part.clone()],
-                                simd::map(now, |trace| &trace[part.clone()]),
-                            );
-                        }
-                    }
-                    for &row in rest {
-                        add_powers(cells, origin, [traces.row(row as usize)]);
-                    }
-                },
-            );
-        };
-        for_each_tile(traces, labels, counts.len(), self.sums.as_mut(), kernel, |class, count| {
-            counts[class] += count as u64
-        });
     }
 
     #[inline]
@@ -308,32 +274,8 @@ pub(crate) fn scatter<A: Sum, const P: usize>(count: u64, sums: &[A; P]) -> f64 
     if A::EXACT || scatter > 1e-13 * sums[1].to_f64() { scatter } else { 0.0 }
 }
 
-/// Adds `N` traces at once, so that each cell is loaded and stored once for all of them.
-#[inline(always)]
-fn add_powers<T: Sample, A: Sum, const P: usize, const N: usize>(
-    cells: &mut [[A; P]],
-    origin: &[A],
-    traces: [&[T]; N],
-) {
-    let len = cells.len();
-    let (origin, traces) = (&origin[..len], simd::map(traces, |trace| &trace[..len]));
-    for j in 0..len {
-        let mut sums = cells[j];
-        for trace in traces {
-            let value = if A::EXACT { A::of(trace[j]) } else { A::of(trace[j]) - origin[j] };
-            let mut power = value;
-            sums[0] += power;
-            for sum in &mut sums[1..] {
-                power = power * value;
-                *sum += power;
-            }
-        }
-        cells[j] = sums;
-    }
-}
-
 /// The power sums of `count` values after adding `shift` to each.
-#[inline]
+#[inline(always)]
 fn shifted<const P: usize>(count: u64, sums: &[f64; P], shift: f64) -> [f64; P] {
     // Repeated differences build the binomial coefficients.
     let mut sums = *sums;
@@ -362,21 +304,23 @@ impl<T: Sample, A: Sum, const P: usize, S: Storage> Accumulator for PowerSums<T,
         {
             let added = other.counts()[class];
             *count += added;
-            let shifts = other
-                .origin()
-                .iter()
-                .zip(self.origin.as_ref())
-                .map(|(&theirs, &ours)| theirs - ours);
-            for ((cell, &theirs), shift) in
-                cells.iter_mut().zip(other.class_sums(class)).zip(shifts)
-            {
-                let theirs = if A::EXACT {
-                    theirs
-                } else {
-                    shifted(added, &theirs.map(A::to_f64), shift.to_f64()).map(A::from_f64)
-                };
-                cell.iter_mut().zip(theirs).for_each(|(ours, theirs)| *ours += theirs);
-            }
+            let (from, to, theirs) =
+                (other.origin(), self.origin.as_ref(), other.class_sums(class));
+            simd::vectorized(
+                #[inline(always)]
+                || {
+                    for (((cell, theirs), &from), &to) in
+                        cells.iter_mut().zip(theirs).zip(from).zip(to)
+                    {
+                        let moved =
+                            shifted(added, &simd::map(*theirs, A::to_f64), (from - to).to_f64());
+                        for power in 0..P {
+                            cell[power] +=
+                                if A::EXACT { theirs[power] } else { A::from_f64(moved[power]) };
+                        }
+                    }
+                },
+            );
         }
         self.traces += other.traces;
         Ok(())
@@ -391,7 +335,7 @@ impl<T: Sample, A: Sum, const P: usize, S: Storage> Accumulator for PowerSums<T,
 }
 
 impl<T: Sample, A: Sum, const P: usize, S: Storage> Record<T> for PowerSums<T, A, P, S> {
-    fn add_batch(&mut self, traces: Traces<'_, T>, labels: &[Label]) -> Result<()> {
+    fn record_batch(&mut self, traces: Traces<'_, T>, labels: &[Label]) -> Result<()> {
         self.record_batch(traces, labels)
     }
 }

@@ -3,13 +3,13 @@
 //! Under the observed prior, first-order statistics need no squares by class: one sum of squares
 //! serves every class of every target.
 
-use alloc::vec;
 use alloc::vec::Vec;
 
-use fearless_simd::{Simd, dispatch, i16x32, i32x16, prelude::*};
+use fearless_simd::{Simd, dispatch, i32x16, prelude::*, u16x32, u32x16};
 use leak_core::{Label, Sample, Sum, Traces, parallel, simd};
 
 use super::by_class::ByClass;
+use crate::snr::{Parts, Strip};
 
 /// The samples summed side by side.
 const WIDTH: usize = 32;
@@ -20,9 +20,8 @@ const ROWS: usize = 1 << 13;
 
 /// The blocks of rows that are sorted by class at a time.
 const BLOCKS: usize = 16;
-
 /// The strips packed together, so that a row is read several cache lines at a time.
-const BAND: usize = 4;
+const BAND: usize = 8;
 
 /// Between the strips of a band; off a power of two, so that they fall in different cache sets.
 const PITCH: usize = ROWS + 17;
@@ -30,16 +29,12 @@ const PITCH: usize = ROWS + 17;
 /// The sums of [`WIDTH`] samples: of the even ones, and of the odd ones.
 type Sums = [[i64; WIDTH / 2]; 2];
 
-struct Strip {
-    squares: Sums,
-    /// The classes of the first target, then those of the second, and so on.
-    classes: Vec<Sums>,
-}
-
 /// Sums of at most 2³¹ traces of integer samples, less a constant.
 pub struct TargetSums {
     classes: Vec<usize>,
-    strips: Vec<Strip>,
+    /// Strip by strip: the squares, the classes of the first target, those of the second, and so on.
+    sums: Vec<Sums>,
+    per_strip: usize,
 }
 
 impl TargetSums {
@@ -47,15 +42,16 @@ impl TargetSums {
 
     /// Empty sums, given each target's number of `classes`.
     pub fn new(classes: Vec<usize>, samples: usize) -> Self {
-        let empty = || Strip {
-            squares: Sums::default(),
-            classes: vec![[[0; WIDTH / 2]; 2]; classes.iter().sum()],
-        };
-        Self { strips: (0..samples.div_ceil(WIDTH)).map(|_| empty()).collect(), classes }
+        let per_strip = 1 + classes.iter().sum::<usize>();
+        let sums =
+            leak_core::storage::zeros([[0; WIDTH / 2]; 2], samples.div_ceil(WIDTH) * per_strip);
+        Self { classes, sums, per_strip }
     }
 
     /// Adds traces whose shape and labels have been checked.
     pub fn add<T: Sample>(&mut self, traces: Traces<'_, T>, targets: &[&[Label]]) {
+        // Narrow traces go in narrow bands, so that all threads have one.
+        let band = BAND.min(traces.samples().div_ceil(4 * WIDTH));
         for rows in parallel::blocks(traces.len(), ROWS * BLOCKS) {
             let (traces, work) = (traces.rows(rows.clone()), rows.len() * targets.len());
             let sort = |block: core::ops::Range<usize>| {
@@ -67,47 +63,90 @@ impl TargetSums {
                 )
             };
             let Ok(groups) = parallel::try_map(work, parallel::blocks(rows.len(), ROWS), sort);
-            let bands =
-                self.strips.chunks_mut(BAND).zip(parallel::blocks(traces.samples(), BAND * WIDTH));
+            let bands = self
+                .sums
+                .chunks_mut(band * self.per_strip)
+                .zip(parallel::blocks(traces.samples(), band * WIDTH));
             parallel::for_each(work * traces.samples(), bands, |(strips, samples)| {
                 let mut buffer = Vec::new();
-                let packed =
-                    simd::aligned(&mut buffer, strips.len() * PITCH * WIDTH).as_chunks_mut().0;
+                let packed = simd::aligned(&mut buffer, band * PITCH * WIDTH).as_chunks_mut().0;
                 for (block, groups) in parallel::blocks(traces.len(), ROWS).zip(&groups) {
                     let traces = traces.rows(block).columns(samples.clone());
                     simd::vectorized(
                         #[inline(always)]
                         || pack(traces, packed),
                     );
-                    for (strip, packed) in strips.iter_mut().zip(packed.chunks(PITCH)) {
-                        dispatch!(simd::level(), simd => strip.add(simd, &packed[..traces.len()], groups));
+                    for (strip, packed) in
+                        strips.chunks_mut(self.per_strip).zip(packed.as_chunks().0)
+                    {
+                        dispatch!(simd::level(), simd => add_strip(simd, strip, packed, traces.len(), groups));
                     }
                 }
             });
         }
     }
 
-    /// Writes a target's sum at a sample, class by class, and returns Σ (x − x̄)² over all its `traces`.
-    pub fn at(&self, target: usize, sample: usize, traces: u64, sums: &mut [f64]) -> f64 {
-        let (strip, side, lane) = (&self.strips[sample / WIDTH], sample % 2, sample % WIDTH / 2);
-        let (classes, mut total) = (&strip.classes[self.classes[..target].iter().sum()..], 0);
-        for (sum, class) in sums.iter_mut().zip(classes) {
-            total += class[side][lane];
-            *sum = class[side][lane] as f64;
+    /// Takes a target's variance apart at each sample, given its classes' `counts` and `values`.
+    pub fn decompose(
+        &self,
+        target: usize,
+        counts: &[u64],
+        values: &[f64],
+        out: &mut [f64],
+        finish: fn(Parts) -> f64,
+    ) {
+        let (traces, first) =
+            (counts.iter().sum::<u64>(), 1 + self.classes[..target].iter().sum::<usize>());
+        let per_trace = (traces as f64).recip();
+        for (strip, out) in self.sums.chunks(self.per_strip).zip(out.chunks_mut(WIDTH)) {
+            let (classes, mut totals, mut parts) =
+                (&strip[first..][..counts.len()], [0; WIDTH], Strip::<WIDTH>::new());
+            simd::vectorized(
+                #[inline(always)]
+                || {
+                    for class in classes {
+                        simd::keep_lanes::<WIDTH>();
+                        totals
+                            .iter_mut()
+                            .zip(class.as_flattened())
+                            .for_each(|(total, sum)| *total += sum);
+                    }
+                    let means = simd::map(totals, |total| total as f64 / traces as f64);
+                    for ((class, &count), &value) in classes.iter().zip(counts).zip(values) {
+                        simd::keep_lanes::<WIDTH>();
+                        for (lane, &sum) in class.as_flattened().iter().enumerate() {
+                            parts.add(
+                                lane,
+                                count as f64 * per_trace,
+                                sum as f64 / count as f64 - means[lane],
+                                value,
+                            );
+                        }
+                    }
+                },
+            );
+            for (sample, out) in out.iter_mut().enumerate() {
+                let lane = sample % 2 * (WIDTH / 2) + sample / 2;
+                let scatter =
+                    i64::scatter(traces, totals[lane], totals[lane], strip[0].as_flattened()[lane]);
+                let parts = parts.at(lane);
+                // What rounding leaves of no noise at all is none.
+                let noise = Some(scatter * per_trace - parts.signal)
+                    .filter(|noise| *noise > 1e-12 * parts.signal);
+                *out = finish(Parts { noise: noise.unwrap_or(0.0), ..parts });
+            }
         }
-        i64::scatter(traces, total, total, strip.squares[side][lane])
     }
 }
 
 /// Copies the first strip of all traces, then the second, and so on.
 #[inline(always)]
-fn pack<T: Sample>(traces: Traces<'_, T>, packed: &mut [[i16; WIDTH]]) {
+fn pack<T: Sample>(traces: Traces<'_, T>, packed: &mut [[u16; WIDTH]]) {
     #[inline(always)]
-    fn copy<T: Sample>(values: &[T], out: &mut [i16; WIDTH]) {
-        let Some([_, greatest]) = T::LIMITS else { return };
-        let shift = (greatest.code() - i32::from(i16::MAX)).max(0);
+    fn copy<T: Sample>(values: &[T], out: &mut [u16; WIDTH]) {
+        let Some([least, _]) = T::LIMITS else { return };
         for (out, value) in out.iter_mut().zip(values) {
-            *out = (value.code() - shift) as i16;
+            *out = (value.code() - least.code()) as u16;
         }
     }
     for (row, trace) in traces.iter().enumerate() {
@@ -123,11 +162,18 @@ fn pack<T: Sample>(traces: Traces<'_, T>, packed: &mut [[i16; WIDTH]]) {
     }
 }
 
-/// The even samples, and the odd ones.
+/// Pairs of codes, and the high one of each. Sums of these two give the sums of both codes.
 #[inline(always)]
-fn widened<S: Simd>(simd: S, codes: &[i16; WIDTH]) -> [i32x16<S>; 2] {
-    let words: i32x16<S> = i16x32::from_slice(simd, codes).bitcast();
-    let sides = [(words << 16) >> 16, words >> 16];
+fn words<S: Simd>(simd: S, codes: &[u16; WIDTH]) -> [u32x16<S>; 2] {
+    let pairs: u32x16<S> = u16x32::from_slice(simd, codes).bitcast();
+    [pairs, pairs >> 16]
+}
+
+/// The even samples and the odd ones, from a sum of `count` [`words`]; about the middle code.
+#[inline(always)]
+fn sides<S: Simd>([pairs, high]: [u32x16<S>; 2], count: usize) -> [i32x16<S>; 2] {
+    let middle = (count as u32) << 15;
+    let sides = [(pairs - (high << 16) - middle).bitcast(), (high - middle).bitcast()];
     if cfg!(target_endian = "big") { [sides[1], sides[0]] } else { sides }
 }
 
@@ -141,23 +187,31 @@ fn add_to<S: Simd>(totals: &mut Sums, terms: [i32x16<S>; 2]) {
     }
 }
 
-impl Strip {
-    #[inline(always)]
-    fn add<S: Simd>(&mut self, simd: S, packed: &[[i16; WIDTH]], groups: &[ByClass]) {
-        let mut squares = self.squares;
-        for codes in packed {
-            let [even, odd] = widened(simd, codes);
-            add_to(&mut squares, [even * even, odd * odd]);
-        }
-        self.squares = squares;
-        for (total, rows) in self.classes.iter_mut().zip(groups.iter().flat_map(ByClass::iter)) {
-            simd::prefetch(total.as_flattened());
-            let mut sums = [i32x16::splat(simd, 0); 2];
+#[inline(always)]
+fn add_strip<S: Simd>(
+    simd: S,
+    strip: &mut [Sums],
+    packed: &[[u16; WIDTH]; PITCH],
+    rows: usize,
+    groups: &[ByClass],
+) {
+    let mut squares = strip[0];
+    for codes in &packed[..rows] {
+        let [even, odd] = sides(words(simd, codes), 1);
+        add_to(&mut squares, [even * even, odd * odd]);
+    }
+    strip[0] = squares;
+    let mut next = 1;
+    for groups in groups {
+        for rows in groups.iter() {
+            strip.get(next + 2).inspect(|upcoming| simd::prefetch(upcoming.as_flattened()));
+            let mut sums = [u32x16::splat(simd, 0); 2];
             for &row in rows {
-                let [even, odd] = widened(simd, &packed[row as usize]);
-                sums = [sums[0] + even, sums[1] + odd];
+                let [pairs, high] = words(simd, &packed[row as usize % ROWS]);
+                sums = [sums[0] + pairs, sums[1] + high];
             }
-            add_to(total, sums);
+            add_to(&mut strip[next], sides(sums, rows.len()));
+            next += 1;
         }
     }
 }

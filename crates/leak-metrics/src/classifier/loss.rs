@@ -7,6 +7,7 @@ use crate::prior::total_weight;
 
 /// A classifier's output, with a row for each trace and a column for each class.
 #[derive(Clone, Copy, Debug)]
+#[non_exhaustive]
 pub enum Outputs<'a, F> {
     /// Scores that a softmax turns into probabilities. A model's log-posteriors are such scores.
     Logits(Traces<'a, F>),

@@ -52,39 +52,53 @@ impl<'a> Classes<'a> {
         &self.indices
     }
 
-    /// Where each class lies in a column from [`read_columns`](Self::read_columns).
+    /// Where each class lies in a column of all traces from [`read_columns`](Self::read_columns).
     pub fn ranges(&self) -> impl Iterator<Item = Range<usize>> + Clone {
-        self.counts.iter().scan(0, |end, &count| Some(core::mem::replace(end, *end + count)..*end))
+        ranges(&self.counts)
     }
 
-    /// Reads some `samples` of every trace. Each column holds class 0's values, then class 1's, and so on.
+    /// Reads some `samples` of each class's first traces, as many as its `share`, which is at most
+    /// its [count](Self::counts). Each column holds class 0's values, then class 1's, and so on.
     pub fn read_columns(
         &self,
         source: &dyn Source,
         samples: Range<usize>,
+        share: &[usize],
     ) -> Result<Vec<Vec<f64>>, JobError> {
-        let mut columns = vec![vec![0.0; self.indices.len()]; samples.len()];
-        let mut next: Vec<usize> = self.ranges().map(|range| range.start).collect();
+        Error::check_shape("shares, one for each class", self.counts.len(), share.len())?;
+        share
+            .iter()
+            .zip(&self.counts)
+            .try_for_each(|(&part, &all)| Error::check_limit("traces", all, part))?;
+        let mut columns = samples
+            .clone()
+            .map(|_| leak_core::storage::zeros(0.0, share.iter().sum()))
+            .collect::<Vec<_>>();
+        let mut places: Vec<_> = ranges(share).collect();
         for_each_batch(source, samples, |rows, batch| {
             Ok(
-                with_traces!(batch, traces => deal(traces, &self.indices[rows], &mut next, &mut columns))?,
+                with_traces!(batch, traces => deal(traces, &self.indices[rows], &mut places, &mut columns))?,
             )
         })?;
         Ok(columns)
     }
 }
 
+fn ranges(counts: &[usize]) -> impl Iterator<Item = Range<usize>> + Clone {
+    counts.iter().scan(0, |end, &count| Some(core::mem::replace(end, *end + count)..*end))
+}
+
 fn deal<T: Sample>(
     traces: Traces<'_, T>,
     classes: &[Label],
-    next: &mut [usize],
+    places: &mut [Range<usize>],
     columns: &mut [Vec<f64>],
 ) -> Result<()> {
     traces.check_values()?;
     for (trace, &class) in traces.iter().zip(classes) {
-        let position = &mut next[usize::from(class)];
-        columns.iter_mut().zip(trace).for_each(|(column, value)| column[*position] = value.widen());
-        *position += 1;
+        if let Some(place) = places[usize::from(class)].next() {
+            columns.iter_mut().zip(trace).for_each(|(column, value)| column[place] = value.widen());
+        }
     }
     Ok(())
 }

@@ -83,7 +83,7 @@ impl Evidence<Vec<i32>> {
         let (start, end) = (self.cells_with(0)?, self.cells_with(traces.len())?);
         if start == 0 {
             // Fresh zeros cost nothing until the threads touch them.
-            self.leads = alloc::vec![0; end];
+            self.leads = leak_core::storage::zeros(0, end);
         }
         self.leads.resize(end, 0);
         let parts = self.leads[start..].chunks_mut(STEP * self.guesses);

@@ -23,6 +23,7 @@ const SETTLED: i64 = 2 * RUN as i64 * (DEPTH * UNITS_PER_NAT) as i64;
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 #[cfg_attr(feature = "serde", derive(serde::Serialize, serde::Deserialize))]
 #[cfg_attr(feature = "defmt", derive(defmt::Format))]
+#[non_exhaustive]
 pub struct Orders {
     /// The number of random orders; 100 by default.
     pub count: u32,
@@ -39,6 +40,8 @@ impl Default for Orders {
 }
 
 impl Orders {
+    leak_core::setters! { count: u32, success_rank: u32, seed: u64 }
+
     /// The length of the scratch space for [`Evidence::curves_in`].
     pub const fn scratch_len(guesses: usize, traces: usize) -> usize {
         guesses.saturating_add(traces)

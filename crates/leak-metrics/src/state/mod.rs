@@ -24,6 +24,7 @@ pub const MAX_STATE_CELLS: usize = 1 << 28;
 
 /// What [`State::accumulate`] takes of a source.
 #[derive(Clone, Debug, Default)]
+#[non_exhaustive]
 pub struct StateSettings<'a> {
     /// The rows; by default all.
     pub rows: Option<Range<usize>>,
@@ -34,6 +35,15 @@ pub struct StateSettings<'a> {
     pub bins: Option<(Range<f64>, usize)>,
     /// Hears of the progress, and may cancel.
     pub monitor: Monitor<'a>,
+}
+
+impl<'a> StateSettings<'a> {
+    leak_core::setters! {
+        rows: Range<usize> as Some,
+        samples: &'a [usize] as Some,
+        bins: (Range<f64>, usize) as Some,
+        monitor: Monitor<'a>,
+    }
 }
 
 /// The histograms and moments of some traces, and a note of which traces they were.
@@ -83,7 +93,7 @@ impl State {
                 *bins,
             ),
             (None, Some([low, high])) => {
-                (AnyBins::Codes(Codes::from(low.code())), (high.code() - low.code()) as usize + 1)
+                (AnyBins::Codes(Codes::new(low.code())), (high.code() - low.code()) as usize + 1)
             }
             (None, None) => Err(Error::Setting {
                 name: "float samples",

@@ -134,20 +134,30 @@ impl CellSums {
 #[inline]
 fn excess(count: u64) -> f64 {
     const EULER_GAMMA: f64 = 0.577_215_664_901_532_9;
-    /// ψ(m + ½) + ln 2.
-    const SMALL: [f64; 16] = {
-        let mut values = [-EULER_GAMMA - LN_2; 16];
-        let mut m = 1;
-        while m < values.len() {
-            values[m] = values[m - 1] + 1.0 / (m as f64 - 0.5);
-            m += 1;
+    const SMALL: [f64; 32] = {
+        let (mut values, mut digamma, mut logarithm) = ([0.0; 32], -EULER_GAMMA - LN_2, 0.0);
+        let mut count = 1;
+        while count < values.len() {
+            let c = count as f64;
+            if count % 2 == 0 {
+                digamma += 2.0 / (c - 1.0);
+            }
+            values[count] = c * (digamma - logarithm);
+            // ln(c + 1) − ln c = 2·atanh(s).
+            let s = 1.0 / (2.0 * c + 1.0);
+            let (mut power, mut term) = (s, 1.0);
+            while power > 1e-18 {
+                (logarithm, power, term) =
+                    (logarithm + 2.0 * power / term, power * s * s, term + 2.0);
+            }
+            count += 1;
         }
         values
     };
-    let c = count as f64;
-    if count < 2 * SMALL.len() as u64 {
-        return c * (SMALL[count as usize / 2] - ln(c.max(1.0)));
+    if count < SMALL.len() as u64 {
+        return SMALL[count as usize];
     }
+    let c = count as f64;
     let half = (count / 2) as f64;
     let digamma_less_ln =
         polynomial(1.0 / (half * half), &[0.0, 1.0 / 24.0, -7.0 / 960.0, 31.0 / 8064.0]);

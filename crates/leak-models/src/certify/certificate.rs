@@ -134,6 +134,7 @@ impl fmt::Display for Family {
 ///
 /// Where they agree and the test finds no misfit, the Gaussian estimate for many samples is
 /// credible. The sample was chosen by looking at all labels, so its PIs are not bounds.
+/// Of more than two samples, these figures are from about 2²⁰ traces at most.
 #[derive(Clone, Copy, Debug, PartialEq)]
 #[non_exhaustive]
 #[cfg_attr(feature = "serde", derive(serde::Serialize, serde::Deserialize))]

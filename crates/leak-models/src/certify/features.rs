@@ -3,9 +3,10 @@
 use alloc::vec;
 use alloc::vec::Vec;
 use core::marker::PhantomData;
+use core::ops::Range;
 
 use leak_core::simd::vectorized;
-use leak_core::source::{Subset, for_each_batch};
+use leak_core::source::{Batch, Source, for_each_batch};
 use leak_core::{MAX_MAGNITUDE, with_traces};
 
 use super::study::{Fence, Study, clip};
@@ -185,8 +186,7 @@ impl<V: Value> Rows<V> for Features<'_, V> {
 
     fn for_each_batch(&self, end: usize, visit: Visit<'_, V>) -> Result<(), JobError> {
         let span = self.samples[0]..self.samples[self.samples.len() - 1] + 1;
-        let source = Subset::new(self.study.source, None)?.with_rows(0..end)?;
-        for_each_batch(&source, span, |rows, batch| {
+        for_each_batch(&Head(self.study.source, end), span, |rows, batch| {
             // Parts small enough for a lively progress bar.
             for part in leak_core::parallel::blocks(rows.len(), 1 << 17) {
                 let first = rows.start + part.start;
@@ -202,5 +202,26 @@ impl<V: Value> Rows<V> for Features<'_, V> {
             }
             Ok(())
         })
+    }
+}
+
+/// The first so many traces of a source.
+struct Head<'a>(&'a dyn Source, usize);
+
+impl Source for Head<'_> {
+    fn traces(&self) -> usize {
+        self.1
+    }
+
+    fn samples(&self) -> usize {
+        self.0.samples()
+    }
+
+    fn read(&self, rows: Range<usize>, samples: Range<usize>) -> Result<Batch<'_>, JobError> {
+        self.0.read(rows, samples)
+    }
+
+    fn lends(&self) -> bool {
+        self.0.lends()
     }
 }

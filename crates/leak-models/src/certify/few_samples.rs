@@ -3,11 +3,11 @@
 use alloc::vec;
 use alloc::vec::Vec;
 
-use leak_metrics::columns::Discretised;
+use leak_metrics::columns::{Classes, Discretised};
 use leak_metrics::{Binning, HigherMoments, Pair, Score, moments_test};
 
 use super::features::sorted_union;
-use super::study::{FOLDS, Study};
+use super::study::{FOLDS, Study, robust_mix};
 use super::{Family, SampleCheck, Witness, usual_choice};
 use crate::cross_validation::{fit_folds, merge_all, merge_scores, perceived, score_histograms};
 use crate::deal::Deal;
@@ -21,6 +21,8 @@ const BANDWIDTH: f64 = 1.5;
 
 /// The most cells of a kernel density model.
 const KERNEL_CELLS: usize = 1 << 22;
+/// Of more than two samples, the best one is held for about this many traces at most.
+const HELD_TRACES: usize = 1 << 20;
 
 /// The cross-validated PI of the plain exhaustive model.
 pub fn exhaustive_pi(folds: &[Histograms], mix: f64) -> Result<Perceived> {
@@ -104,7 +106,7 @@ pub fn check_sample(
     column.deal().accumulate(&clipped, &mut sums)?;
     let fit = |moments: &Moments<f64>| Gaussian::fit(moments, 0, Variance::Pooled);
     let models = fit_folds(&sums, counts.len(), |_, training| Ok(vec![fit(training)?]))?;
-    let gpi = perceived(&column.deal().score(&clipped, &models, study.mix())?)?[0];
+    let gpi = perceived(&column.deal().score(&clipped, &models, column.mix())?)?[0];
     let (model, prior) =
         (fit(&merge_all(sums)?)?, counts.iter().map(|&count| count as f64).collect::<Vec<_>>());
     let ghi = (counts.len() <= 1024)
@@ -117,7 +119,7 @@ pub fn check_sample(
     Ok((SampleCheck { sample, ehi: bins.ehi(), epi, ghi, gpi, moments_test }, bins))
 }
 
-/// One or two samples of all traces, in the order of their classes. That keeps each trace's fold.
+/// One or two samples of each class's first traces, in the order of the classes. That keeps each trace's fold.
 struct Columns<'a> {
     study: &'a Study<'a>,
     values: Vec<Vec<f64>>,
@@ -128,8 +130,10 @@ struct Columns<'a> {
 
 impl<'a> Columns<'a> {
     fn read(study: &'a Study<'a>, samples: core::ops::Range<usize>) -> Result<Self, JobError> {
-        let values = study.classes.read_columns(study.source, samples.clone())?;
-        let mut clipped = vec![0.0; values.len() * study.traces()];
+        // The upper end, which only one or two samples have, needs every trace.
+        let held = if study.source.samples() > 2 { HELD_TRACES } else { usize::MAX };
+        let (values, labels) = study.columns(samples.clone(), held)?;
+        let mut clipped = vec![0.0; values.len() * labels.len()];
         for (index, (column, fence)) in
             values.iter().zip(&study.fences[samples.clone()]).enumerate()
         {
@@ -139,7 +143,11 @@ impl<'a> Columns<'a> {
                 .zip(column)
                 .for_each(|(out, &value)| *out = fence.clip(value));
         }
-        Ok(Self { study, values, clipped, labels: study.sorted_labels() })
+        Ok(Self { study, values, clipped, labels })
+    }
+
+    fn mix(&self) -> f64 {
+        robust_mix(self.labels.len())
     }
 
     fn deal(&self) -> Deal<'_> {
@@ -148,9 +156,9 @@ impl<'a> Columns<'a> {
 
     /// The bins that lose no information, and the exhaustive model's PI on them.
     fn count(&self) -> Result<(Discretised, Option<Perceived>)> {
-        let (classes, traces) = (self.study.classes.counts().len(), self.study.traces());
+        let (classes, traces) = (self.study.classes.counts().len(), self.labels.len());
         let bins = Discretised::new(
-            self.study.classes,
+            &Classes::new(&Traces::new(&self.clipped, self.values.len())?, &self.labels)?,
             &self.values.iter().map(Vec::as_slice).collect::<Vec<_>>(),
         )?;
         // Of longer traces it is only a check, and not worth a table that is mostly empty.
@@ -159,9 +167,9 @@ impl<'a> Columns<'a> {
             return Ok((bins, None));
         }
         let codes: Vec<f32> = bins.codes().iter().map(|&code| code as f32).collect();
-        let mut folds = vec![Histograms::new(classes, 1, bins.bins(), Codes::from(0))?; FOLDS];
+        let mut folds = vec![Histograms::new(classes, 1, bins.bins(), Codes::new(0))?; FOLDS];
         self.deal().accumulate(&Traces::univariate(&codes), &mut folds)?;
-        Ok((bins, Some(exhaustive_pi(&folds, self.study.mix())?)))
+        Ok((bins, Some(exhaustive_pi(&folds, self.mix())?)))
     }
 
     /// Scores the models that the traces can support, in the folds that `take_part`.
@@ -169,8 +177,7 @@ impl<'a> Columns<'a> {
     fn try_models(&self, take_part: impl Fn(usize) -> bool + Sync) -> Result<Vec<(Family, Score)>> {
         let (classes, width, deal) =
             (self.study.classes.counts().len(), self.values.len(), self.deal());
-        let (per_class, traces) =
-            (self.study.traces() / classes, Traces::new(&self.clipped, width)?);
+        let (per_class, traces) = (self.labels.len() / classes, Traces::new(&self.clipped, width)?);
         let mut tried = Vec::new();
         if per_class < 20 {
             return Ok(tried);
@@ -183,10 +190,10 @@ impl<'a> Columns<'a> {
                 .into_iter()
                 .collect::<Result<Vec<_>>>()
         };
-        let scores = deal.score(&traces, &fit_folds(&sums, classes, fit)?, self.study.mix())?;
+        let scores = deal.score(&traces, &fit_folds(&sums, classes, fit)?, self.mix())?;
         tried.extend(scores.into_iter().map(|score| (Family::ClassTemplate, score)));
 
-        let wanted = kernel_bins(self.study.traces(), classes, width);
+        let wanted = kernel_bins(self.labels.len(), classes, width);
         let Some(&bins) = wanted.last() else { return Ok(tried) };
         let kernels: Vec<Smoothing> = wanted.iter().map(|wanted| kernel(bins / wanted)).collect();
         let axes = (0..width).map(|axis| self.axis(axis, bins)).collect::<Result<Vec<_>>>()?;
@@ -224,7 +231,7 @@ impl<'a> Columns<'a> {
                 FOLDS
             ];
         self.deal().accumulate(&Traces::new(&self.clipped, B::ARITY)?, &mut folds)?;
-        score_histograms(&folds, 0, self.study.mix(), |fold, training| {
+        score_histograms(&folds, 0, self.mix(), |fold, training| {
             let models = kernels
                 .iter()
                 .filter(|_| take_part(fold))

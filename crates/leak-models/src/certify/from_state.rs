@@ -121,7 +121,7 @@ fn try_models(
         .find(|&shift| labels.len() * bins(shift)[0] * bins(shift)[1] <= CELLS)
         .unwrap_or(16);
     let ([first, second], [rows, second_bins]) =
-        (ends.map(|[low, _]| Codes::from(low as i32).dropping(shift)), bins(shift));
+        (ends.map(|[low, _]| Codes::new(low as i32).dropping(shift)), bins(shift));
     let traces = table.totals().iter().map(|&total| total as usize).sum();
     let counted = Counted { cells, labels, traces, longest: rows.max(second_bins) };
     let tried = match row_len {

@@ -29,7 +29,8 @@ use crate::{Error, Interval, JobError, Label, Monitor, Source};
 
 /// What to certify, and how surely.
 #[derive(Clone, Copy, Debug)]
-pub struct Settings<'a> {
+#[non_exhaustive]
+pub struct CertifySettings<'a> {
     /// The chance that the interval holds the MI; 0.99 by default. Each end takes half of the risk.
     pub confidence: f64,
     /// The number of classes that the labels were drawn from. By default it is the number that
@@ -44,7 +45,17 @@ pub struct Settings<'a> {
     pub monitor: Monitor<'a>,
 }
 
-impl Default for Settings<'_> {
+impl<'a> CertifySettings<'a> {
+    leak_core::setters! {
+        confidence: f64,
+        classes: usize as Some,
+        samples: &'a [usize] as Some,
+        bins: usize as Some,
+        monitor: Monitor<'a>,
+    }
+}
+
+impl Default for CertifySettings<'_> {
     fn default() -> Self {
         Self {
             confidence: 0.99,
@@ -67,7 +78,7 @@ impl Default for Settings<'_> {
 pub fn certify(
     source: &dyn Source,
     labels: &[Label],
-    settings: &Settings<'_>,
+    settings: &CertifySettings<'_>,
 ) -> Result<Certificate, JobError> {
     Interval::check_confidence(settings.confidence)?;
     let classes = Classes::new(source, labels)?;
@@ -89,7 +100,7 @@ pub fn certify(
 fn examine(
     source: &dyn Source,
     classes: &Classes<'_>,
-    settings: &Settings<'_>,
+    settings: &CertifySettings<'_>,
 ) -> Result<Certificate, JobError> {
     let study = Study::new(source, classes, settings.monitor)?;
     let (samples, count) = (source.samples(), settings.classes.unwrap_or(classes.counts().len()));

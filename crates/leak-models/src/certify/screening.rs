@@ -61,7 +61,13 @@ fn for_each_strip<'a, V: Value>(
     mut visit: impl FnMut(Vec<Moments<V>>) -> Result<()>,
 ) -> Result<(), JobError> {
     let classes = study.classes.labels().len();
-    let step = ((1 << 18) / classes).clamp(8, 4096);
+    // With few traces the time goes to merging the folds, which the cache should then hold.
+    let cells = if study.source.lends() {
+        study.traces().saturating_mul(8).clamp(1 << 13, 1 << 18)
+    } else {
+        1 << 18
+    };
+    let step = (cells / classes).clamp(8, 4096);
     for (pass, range) in parallel::blocks(count, step).enumerate() {
         let (mut sums, mut features) =
             (vec![Moments::new(classes, range.len())?; folds], features(range));

@@ -1,5 +1,6 @@
 use alloc::vec;
 use alloc::vec::Vec;
+use core::ops::Range;
 
 use leak_core::random::{below, stream};
 use leak_core::source::for_each_batch;
@@ -48,12 +49,18 @@ impl<'a> Study<'a> {
         robust_mix(self.traces())
     }
 
-    /// The class of each entry of a column.
-    pub fn sorted_labels(&self) -> Vec<Label> {
-        (0..=Label::MAX)
-            .zip(self.classes.counts())
-            .flat_map(|(class, &count)| core::iter::repeat_n(class, count))
-            .collect()
+    /// Some `samples` of about so many `traces`, class by class; and the class of each entry.
+    pub fn columns(
+        &self,
+        samples: Range<usize>,
+        traces: usize,
+    ) -> Result<(Vec<Vec<f64>>, Vec<Label>), JobError> {
+        let share = self.share(traces.min(self.traces()));
+        let columns = self.classes.read_columns(self.source, samples, &share)?;
+        let labels = (0..=Label::MAX)
+            .zip(share)
+            .flat_map(|(class, count)| core::iter::repeat_n(class, count));
+        Ok((columns, labels.collect()))
     }
 }
 

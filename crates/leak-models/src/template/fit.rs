@@ -40,6 +40,7 @@ impl Means<'_> {
 
 /// How to fit a [`Template`].
 #[derive(Clone, Copy, Debug, Default, PartialEq)]
+#[non_exhaustive]
 pub struct TemplateSettings<'a> {
     /// The samples to use, such as points of interest; by default all. The template still takes whole traces.
     pub samples: Option<&'a [usize]>,
@@ -50,6 +51,10 @@ pub struct TemplateSettings<'a> {
     /// By default it is 0 while the traces are at least twice the samples, and every input gets
     /// an answer. With `Some(0.0)`, [`Error::Singular`] names a column that cannot fit.
     pub shrinkage: Option<f64>,
+}
+
+impl<'a> TemplateSettings<'a> {
+    leak_core::setters! { samples: &'a [usize] as Some, means: Means<'a>, shrinkage: f64 as Some }
 }
 
 impl Template {

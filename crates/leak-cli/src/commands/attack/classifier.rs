@@ -1,8 +1,7 @@
 //! An attack with the probabilities from the user's own classifier.
 
 use anyhow::{Context, Result, bail, ensure};
-use leak_core::with_traces;
-use leak_io::{Array, Source};
+use leak_io::{Array, Source, with_traces};
 use leak_metrics::{Confusion, Posteriors, Sample, divergence_from_prior};
 
 use super::Arguments;

@@ -140,7 +140,7 @@ fn rows_of(array: &Array, rows: Range<usize>) -> Result<Subset<'_>> {
 
 impl Arguments {
     fn orders(&self) -> Orders {
-        Orders { count: self.orders, success_rank: self.success_rank, seed: self.seed }
+        Orders::default().count(self.orders).success_rank(self.success_rank).seed(self.seed)
     }
 
     /// Its key is never taken to be that of the first set: a wrong key would look like a safe device.

@@ -5,7 +5,7 @@ use anyhow::{Context, Result, ensure};
 use clap::Args;
 use leak_io::Source;
 use leak_metrics::{Interval, Metric, Resolution, State, traces_needed};
-use leak_models::{Certificate, Settings, certify, certify_state, diagnose};
+use leak_models::{Certificate, CertifySettings, certify, certify_state, diagnose};
 use serde_json::json;
 
 use self::explain::Explanation;
@@ -120,7 +120,8 @@ fn of_traces(arguments: &Arguments, report: Option<Report<'_>>) -> Result<Outcom
         arguments.bins.map(|bins| bins as usize),
     );
     let (certificate, diagnostics) = with_bar(|monitor| {
-        let settings = Settings { confidence, classes: labels.classes, samples, bins, monitor };
+        let mut settings = CertifySettings::default().confidence(confidence).monitor(monitor);
+        (settings.classes, settings.samples, settings.bins) = (labels.classes, samples, bins);
         let certificate = certify(traces, &labels.values, &settings)?;
         let diagnose = || diagnose(traces, &labels.values, &settings, &certificate);
         report.is_some().then(diagnose).transpose().map(|diagnostics| (certificate, diagnostics))

@@ -1,5 +1,7 @@
 //! Each model against known values, closed forms and the exact MI.
 
+mod templates;
+
 use approx::assert_abs_diff_eq;
 use leak_models::metrics::{
     Generator, PiMatrix, Record, Score, SeedableRng, effective_pi, sampled_information,
@@ -8,13 +10,6 @@ use leak_models::metrics::{
 use leak_models::*;
 use leak_sim::{Leakage, Noise, Scenario, Simulator};
 
-fn simulate<T: Sample>(device: Simulator, traces: usize) -> (Vec<T>, Vec<Label>) {
-    let (mut values, mut plaintexts) =
-        (vec![T::default(); traces * device.samples()], vec![0; traces]);
-    device.fill(&mut values, &mut plaintexts).unwrap();
-    (values, plaintexts.iter().map(|&plaintext| device.label(plaintext)).collect())
-}
-
 fn weights(labels: &[Label]) -> Vec<Label> {
     labels.iter().map(|label| label.count_ones() as Label).collect()
 }
@@ -22,7 +17,7 @@ fn weights(labels: &[Label]) -> Vec<Label> {
 fn filled<T: Sample, A: Record<T>>(empty: Result<A>, values: &[T], labels: &[Label]) -> A {
     let mut accumulator = empty.unwrap();
     accumulator
-        .add_batch(Traces::new(values, values.len() / labels.len()).unwrap(), labels)
+        .record_batch(Traces::new(values, values.len() / labels.len()).unwrap(), labels)
         .unwrap();
     accumulator
 }
@@ -48,7 +43,7 @@ fn expand(counts: [[usize; 4]; 3]) -> (Vec<u8>, Vec<Label>) {
 #[test]
 fn the_worked_example() {
     let count = |(values, labels): &(Vec<u8>, Vec<Label>)| {
-        filled(Histograms::<u32>::new(3, 1, 4, Codes::from(0)), values, labels)
+        filled(Histograms::<u32>::new(3, 1, 4, Codes::new(0)), values, labels)
     };
     let (training, test) = (
         expand([[8, 3, 1, 0], [2, 6, 3, 1], [0, 1, 5, 10]]),
@@ -97,8 +92,7 @@ fn the_worked_example() {
     );
 
     // Two bins in one give the table [[11, 1], [8, 4], [1, 15]].
-    let merged =
-        Exhaustive::fit(&count(&training), 0, Smoothing { merge: 2, ..Smoothing::NONE }).unwrap();
+    let merged = Exhaustive::fit(&count(&training), 0, Smoothing::NONE.merge(2)).unwrap();
     let expected = metrics::Table::new(&[11u32, 1, 8, 4, 1, 15], &mut [0; 3])
         .unwrap()
         .ehi(Prior::Uniform)
@@ -115,19 +109,19 @@ fn no_models_pi_exceeds_the_mi() {
     {
         let device = Simulator::new(scenario, snr).adc(7);
         let (exact, (test, test_labels)) =
-            (device.exact_mi().unwrap(), simulate::<u8>(device.seed(1), 200_000));
+            (device.exact_mi().unwrap(), device.seed(1).simulate::<u8>(200_000).unwrap());
         let mut best = f64::MIN;
         for traces in [300, 10_000, 1_000_000] {
-            let (values, labels) = simulate::<u8>(device, traces);
+            let (values, labels) = device.simulate::<u8>(traces).unwrap();
             let histogram =
-                filled(Histograms::<u32>::new(256, 1, 128, Codes::from(0)), &values, &labels);
+                filled(Histograms::<u32>::new(256, 1, 128, Codes::new(0)), &values, &labels);
             let (covariance, own) = (
                 filled(Covariance::new(256, 1), &values, &labels),
                 filled(ClassCovariances::new(256, 1), &values, &labels),
             );
             let smoothings = [
                 Smoothing::NONE,
-                Smoothing { merge: 8, ..Smoothing::NONE },
+                Smoothing::NONE.merge(8),
                 Smoothing::kernel(1.0),
                 Smoothing::silverman(&histogram.table(0).unwrap()),
             ];
@@ -140,7 +134,7 @@ fn no_models_pi_exceeds_the_mi() {
                 Box::new(Gaussian::fit(covariance.moments(), 0, variance).unwrap()) as _
             }));
             let settings = [Means::PerClass, Means::Bits]
-                .map(|means| TemplateSettings { means, ..TemplateSettings::default() });
+                .map(|means| TemplateSettings::default().means(means));
             models.extend(
                 settings
                     .map(|settings| Box::new(Template::fit(&covariance, &settings).unwrap()) as _),
@@ -159,7 +153,8 @@ fn no_models_pi_exceeds_the_mi() {
 
 #[test]
 fn absent_classes_add_no_information() {
-    let (values, labels) = simulate::<f32>(Simulator::new(Scenario::Unprotected, 1e-9), 400_000);
+    let (values, labels) =
+        Simulator::new(Scenario::Unprotected, 1e-9).simulate::<f32>(400_000).unwrap();
     let (training, test) = values.split_at(200_000);
     let labels: Vec<Label> = labels.iter().map(|label| label % 248).collect();
     let model = Gaussian::fit(
@@ -229,11 +224,11 @@ fn the_exact_ghi_of_the_true_model_is_the_mi() {
 #[test]
 fn the_standard_error_is_the_spread_over_test_sets() {
     let device = Simulator::new(Scenario::Unprotected, 1.0);
-    let (values, labels) = simulate::<f32>(device, 5000);
+    let (values, labels) = device.simulate::<f32>(5000).unwrap();
     let model =
         Gaussian::fit(&filled(Moments::new(9, 1), &values, &weights(&labels)), 0, Variance::Pooled)
             .unwrap();
-    let tests = (1..=1000).map(|seed| simulate::<f32>(device.seed(seed), 2000));
+    let tests = (1..=1000).map(|seed| device.seed(seed).simulate::<f32>(2000).unwrap());
     let results: Vec<Perceived> =
         tests.map(|(values, labels)| pi(&model, &values, &weights(&labels))).collect();
     let mean = |of: &dyn Fn(&Perceived) -> f64| results.iter().map(of).sum::<f64>() / 1000.0;
@@ -242,177 +237,12 @@ fn the_standard_error_is_the_spread_over_test_sets() {
 }
 
 #[test]
-fn templates_follow_the_gaussian_density() {
-    let device = Simulator::new(Scenario::Bivariate, 2.0).pulse(2, 0.6);
-    let (values, labels) = simulate::<f64>(device, 900);
-    let (labels, trace) = (labels.iter().map(|label| label % 3).collect::<Vec<_>>(), &values[..4]);
-    let (pooled, own) = (
-        filled(Covariance::new(3, 4), &values, &labels),
-        filled(ClassCovariances::new(3, 4), &values, &labels),
-    );
-
-    let rows = |class: Label| {
-        values
-            .chunks(4)
-            .zip(&labels)
-            .filter(move |(_, y)| **y == class)
-            .map(|(x, _)| nalgebra::Vector4::from_column_slice(x))
-    };
-    let count = |class| rows(class).count() as f64;
-    let mean = |class| rows(class).sum::<nalgebra::Vector4<f64>>() / count(class);
-    let scatter = |class| {
-        rows(class)
-            .map(|x| (x - mean(class)) * (x - mean(class)).transpose())
-            .sum::<nalgebra::Matrix4<f64>>()
-    };
-    let shared = (scatter(0) + scatter(1) + scatter(2)) / 897.0;
-    let check = |model: &dyn Model, covariance: &dyn Fn(Label) -> nalgebra::Matrix4<f64>| {
-        let density = |class| {
-            let offset = nalgebra::Vector4::from_column_slice(trace) - mean(class);
-            -(offset.dot(&(covariance(class).try_inverse().unwrap() * offset))
-                + covariance(class).determinant().ln())
-                / 2.0
-        };
-        let mut out = [0.0; 3];
-        model.log_likelihoods(trace, &mut out).unwrap();
-        assert_abs_diff_eq!(
-            [out[1] - out[0], out[2] - out[0]][..],
-            [density(1) - density(0), density(2) - density(0)][..],
-            epsilon = 1e-8
-        );
-    };
-    let settings = TemplateSettings::default();
-    check(&Template::fit(&pooled, &settings).unwrap(), &|_| shared);
-    // Three classes span two axes, and two terms fit them exactly.
-    check(&Template::fit_lda(&pooled, &settings, Rank::Fixed(2)).unwrap(), &|_| shared);
-    check(
-        &Template::fit(
-            &pooled,
-            &TemplateSettings {
-                means: Means::Basis(&[0., 0., 5., 1., 1., 5., 2., 4., 5.]),
-                ..settings
-            },
-        )
-        .unwrap(),
-        &|_| shared,
-    );
-    check(&ClassTemplate::fit(&own, Some(0.0)).unwrap(), &|class| {
-        scatter(class) / (count(class) - 1.0)
-    });
-    check(&ClassTemplate::fit(&own, Some(50.0)).unwrap(), &|class| {
-        (scatter(class) + 50.0 * shared) / (count(class) + 49.0)
-    });
-}
-
-#[test]
-fn regression_lda_and_chosen_points_beat_the_plain_template() {
-    let device = Simulator::new(Scenario::Unprotected, 0.5)
-        .leakage(Leakage::WeightedBits([1., 2., 1., 3., 1., 1., 2., 1.]))
-        .pulse(60, 0.5);
-    let (values, labels) = simulate::<f32>(device, 8000);
-    let (traces, plain) = (Traces::new(&values, 60).unwrap(), TemplateSettings::default());
-    let bits = TemplateSettings { means: Means::Bits, ..plain };
-    let (_, pi) =
-        cross_validate(traces, &labels, 10, Covariance::new(256, 60).unwrap(), |training| {
-            let mut points = [0; 10];
-            points_of_interest(training.moments(), Criterion::Snr, &mut points, &mut [0.0; 60])?;
-            assert!(points.iter().all(|point| (20..40).contains(point)));
-            let chosen = TemplateSettings { samples: Some(&points), ..plain };
-            let lda = Template::fit_lda(training, &bits, Rank::Significant(8))?;
-            Ok(vec![
-                Template::fit(training, &plain)?,
-                Template::fit(training, &chosen)?,
-                Template::fit(training, &bits)?,
-                lda,
-            ])
-        })
-        .unwrap();
-    assert!(pi.is_sorted_by(|a, b| a.bits < b.bits), "{pi:?}");
-    assert_abs_diff_eq!(pi[3].bits, device.exact_mi().unwrap(), epsilon = 0.03);
-    assert_eq!(
-        Template::fit_lda_cross_validated(traces, &labels, 256, &plain, &[1, 2, 8])
-            .unwrap()
-            .0
-            .rank(),
-        1
-    );
-}
-
-#[test]
-fn centred_products_see_two_shares() {
-    let device = Simulator::new(Scenario::SplitShares, 10.0);
-    let ((values, labels), (test, test_labels)) =
-        (simulate::<f32>(device, 20_000), simulate::<f32>(device.seed(1), 20_000));
-    let products = CentredProducts::new(&[[0, 1]], &[4.0, 4.0]).unwrap();
-    let mut features = vec![0.0; labels.len()];
-    values
-        .chunks(2)
-        .zip(features.chunks_mut(1))
-        .for_each(|(trace, out)| products.apply(trace, out).unwrap());
-    let fit = |covariance| Template::fit(&covariance, &TemplateSettings::default()).unwrap();
-    let second_order = fit(filled(Covariance::new(9, 1), &features, &weights(&labels)))
-        .on_products(&products)
-        .unwrap();
-    let first_order = Template::fit(
-        &filled(Covariance::new(9, 2), &values, &weights(&labels)),
-        &TemplateSettings::default(),
-    )
-    .unwrap();
-    assert!(
-        pi(&second_order, &test, &weights(&test_labels)).bits > 0.05
-            && pi(&first_order, &test, &weights(&test_labels)).bits < 0.001
-    );
-}
-
-#[test]
-fn singular_traces_get_an_answer_unless_an_exact_fit_is_asked_for() {
-    let (signal, labels) =
-        simulate::<f64>(Simulator::new(Scenario::Unprotected, 10.0).pulse(30, 0.0), 2000);
-    let labels = weights(&labels);
-    let values: Vec<f64> = signal.iter().flat_map(|&value| [value, 7.0, value]).collect();
-    for traces in [3, 40, 1000] {
-        let (training, labels_so_far) = (&values[..traces * 90], &labels[..traces]);
-        let (pooled, own) = (
-            filled(Covariance::new(9, 90), training, labels_so_far),
-            filled(ClassCovariances::new(9, 90), training, labels_so_far),
-        );
-        let default = pi(
-            &Template::fit(&pooled, &TemplateSettings::default()).unwrap(),
-            &values[90_000..],
-            &labels[1000..],
-        )
-        .bits;
-        assert!(default > if traces == 1000 { 1.3 } else { f64::MIN });
-        assert!(
-            pi(&ClassTemplate::fit(&own, None).unwrap(), &values[90_000..], &labels[1000..])
-                .bits
-                .is_finite()
-        );
-        if traces == 1000 {
-            let exact = TemplateSettings {
-                shrinkage: Some(0.0),
-                samples: Some(&[3, 9, 11]),
-                ..TemplateSettings::default()
-            };
-            assert_eq!(
-                Template::fit(&pooled, &exact),
-                Err(Error::Singular { column: 11, class: None })
-            );
-            assert!(matches!(
-                ClassTemplate::fit(&own, Some(0.0)),
-                Err(Error::Singular { class: Some(0), .. })
-            ));
-        }
-    }
-}
-
-#[test]
 fn effective_pi_undoes_overconfidence_and_training_information_flatters() {
     let device = Simulator::new(Scenario::Unprotected, 1.0);
-    let (values, labels) = simulate::<f32>(device, 40_000);
+    let (values, labels) = device.simulate::<f32>(40_000).unwrap();
     // Fitted with a quarter of the noise variance, so the right power is a quarter.
     let (quiet, quiet_labels) =
-        simulate::<f32>(Simulator::new(Scenario::Unprotected, 4.0).seed(1), 400_000);
+        Simulator::new(Scenario::Unprotected, 4.0).seed(1).simulate::<f32>(400_000).unwrap();
     let model =
         Gaussian::fit(&filled(Moments::new(256, 1), &quiet, &quiet_labels), 0, Variance::Pooled)
             .unwrap();
@@ -443,8 +273,10 @@ fn effective_pi_undoes_overconfidence_and_training_information_flatters() {
 
 #[test]
 fn single_precision_agrees_and_a_far_off_trace_gives_a_number() {
-    let (mut values, labels) =
-        simulate::<f32>(Simulator::new(Scenario::Unprotected, 0.01).pulse(12, 0.5), 100_000);
+    let (mut values, labels) = Simulator::new(Scenario::Unprotected, 0.01)
+        .pulse(12, 0.5)
+        .simulate::<f32>(100_000)
+        .unwrap();
     let double = Template::fit(
         &filled(Covariance::new(256, 12), &values, &labels),
         &TemplateSettings::default(),
