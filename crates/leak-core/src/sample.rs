@@ -159,9 +159,11 @@ pub trait Sum:
     fn to_f64(self) -> f64;
 
     /// Writes the sum in the stored format.
+    #[doc(hidden)]
     fn write(self, writer: &mut Writer<'_>);
 
     /// Reads what [`write`](Self::write) wrote.
+    #[doc(hidden)]
     fn read(reader: &mut Reader<'_, impl Input>) -> Result<Self>;
 
     /// Σ (x − x̄)(y − ȳ) over `count` pairs, from Σx, Σy and Σxy.

@@ -57,6 +57,7 @@ pub trait Buffer<E>: AsRef<[E]> + AsMut<[E]> {}
 impl<E, B: AsRef<[E]> + AsMut<[E]>> Buffer<E> for B {}
 
 /// The first `needed` values of a caller's buffer.
+#[doc(hidden)]
 pub fn prefix<E>(buffer: &mut [E], needed: usize) -> Result<&mut [E]> {
     let found = buffer.len();
     buffer.get_mut(..needed).ok_or(Error::Buffer { needed, found })
@@ -67,6 +68,7 @@ pub fn prefix<E>(buffer: &mut [E], needed: usize) -> Result<&mut [E]> {
 /// On Linux a large buffer asks for huge pages: faulting in small ones takes longer than most
 /// kernels take to fill them.
 #[cfg(feature = "alloc")]
+#[doc(hidden)]
 pub fn zeros<E: Clone>(zero: E, len: usize) -> alloc::vec::Vec<E> {
     let buffer = alloc::vec![zero; len];
     #[cfg(all(feature = "std", target_os = "linux", not(miri)))]

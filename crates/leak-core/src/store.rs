@@ -63,6 +63,7 @@ impl core::fmt::Display for Damage {
 
 impl Damage {
     /// Reports this damage unless all is `well`.
+    #[doc(hidden)]
     pub fn unless(self, well: bool) -> Result<()> {
         if well { Ok(()) } else { Err(Error::Stored(self)) }
     }
@@ -157,6 +158,8 @@ impl<I: Iterator<Item = u8>> Input for Pieces<I> {
 }
 
 /// Hands a record to a sink in pieces of at most [`PIECE_LEN`] bytes.
+#[doc(hidden)]
+#[expect(missing_debug_implementations, reason = "its checksum has none")]
 pub struct Writer<'a> {
     sink: &'a mut dyn FnMut(&[u8]),
     piece: [u8; PIECE_LEN],
@@ -229,6 +232,8 @@ impl Writer<'_> {
 }
 
 /// Reads what a [`Writer`] wrote.
+#[doc(hidden)]
+#[expect(missing_debug_implementations, reason = "its checksum has none")]
 pub struct Reader<'a, I> {
     input: &'a mut I,
     digest: Digest<'static, u32, Tables>,

@@ -10,6 +10,7 @@ mod accumulators;
 mod bootstrap;
 mod classifier;
 #[cfg(feature = "alloc")]
+#[doc(hidden)]
 pub mod columns;
 mod gaussian;
 mod moments_test;

@@ -1,5 +1,7 @@
 //! Results whose types say what they are. All are in bits.
 
+use core::fmt;
+
 use leak_core::math::{bits, ln};
 use leak_core::{Error, Result};
 
@@ -99,6 +101,14 @@ impl UpperBound {
 }
 
 /// A confidence interval on the MI.
+///
+/// ```
+/// use leak_metrics::{Interval, UpperBound};
+///
+/// let interval = Interval::new(0.129, UpperBound::given(0.131, 2, 0.99)?);
+/// assert_eq!(format!("{interval:.2}"), "0.12 to 0.14 bits at confidence 0.99");
+/// # Ok::<(), leak_metrics::Error>(())
+/// ```
 #[derive(Clone, Copy, Debug, PartialEq)]
 #[non_exhaustive]
 #[cfg_attr(feature = "serde", derive(serde::Serialize, serde::Deserialize))]
@@ -135,6 +145,21 @@ impl Interval {
     }
 }
 
+/// Both ends, rounded outward: to six decimals, unless you give a precision.
+impl fmt::Display for Interval {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let decimals = f.precision().unwrap_or(6).min(15);
+        let scale = libm::exp10(decimals as f64);
+        let (lower, upper) =
+            (libm::floor(self.lower * scale) / scale, libm::ceil(self.upper.bits * scale) / scale);
+        write!(
+            f,
+            "{lower:.decimals$} to {upper:.decimals$} bits at confidence {}",
+            self.upper.confidence
+        )
+    }
+}
+
 /// The perceived information (PI) of a model: what it extracts from test traces.
 ///
 /// On traces that the model was not fitted to, it is a lower bound on the MI up to sampling
@@ -165,5 +190,13 @@ impl Perceived {
         let margin =
             Interval::deviations(confidence, tries)? * libm::hypot(self.standard_error, unseen);
         Ok((self.bits - margin).max(0.0))
+    }
+}
+
+/// The PI and its standard error: to six decimals, unless you give a precision.
+impl fmt::Display for Perceived {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let decimals = f.precision().unwrap_or(6);
+        write!(f, "{:.decimals$} ± {:.decimals$} bits", self.bits, self.standard_error)
     }
 }

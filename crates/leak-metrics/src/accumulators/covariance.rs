@@ -47,17 +47,24 @@ pub struct CrossProducts<T: Sample, G: Pooling, S: Storage = Heap> {
     pub(super) products: G::Products<S, T::Sum>,
 }
 
-impl<T: Sample, const K: usize, const D: usize> Covariance<T, Fixed<K, D>> {
+impl<T: Sample, G, const K: usize, const D: usize, const GROUPS: usize>
+    CrossProducts<T, G, Fixed<K, D>>
+where
+    G: Pooling<Products<Fixed<K, D>, T::Sum> = Nested<T::Sum, GROUPS, D, D>>,
+{
     /// Empty sums in arrays.
     pub const fn fixed() -> Self {
         Self { moments: Moments::fixed(), products: Nested::filled(T::Sum::ZERO) }
     }
 }
 
-impl<T: Sample, const K: usize, const D: usize> ClassCovariances<T, Fixed<K, D>> {
-    /// Empty sums in arrays.
-    pub const fn fixed() -> Self {
-        Self { moments: Moments::fixed(), products: Nested::filled(T::Sum::ZERO) }
+impl<T: Sample, G, const K: usize, const D: usize, const GROUPS: usize> Default
+    for CrossProducts<T, G, Fixed<K, D>>
+where
+    G: Pooling<Products<Fixed<K, D>, T::Sum> = Nested<T::Sum, GROUPS, D, D>>,
+{
+    fn default() -> Self {
+        Self::fixed()
     }
 }
 

@@ -36,6 +36,14 @@ impl<C: Cell, B: Binning, const K: usize, const TABLES: usize, const BINS: usize
     }
 }
 
+impl<C: Cell, B: Binning + Default, const K: usize, const TABLES: usize, const BINS: usize> Default
+    for Histograms<C, Fixed<K, TABLES, BINS>, B>
+{
+    fn default() -> Self {
+        Self::fixed(B::default())
+    }
+}
+
 impl<'a, C: Cell, B: Binning> Histograms<C, Borrowed<'a>, B> {
     /// Empty histograms in a buffer of [`buffer_len`](Self::buffer_len) cells.
     pub fn in_buffer(
@@ -73,6 +81,11 @@ impl<C: Cell, S: Storage, B: Binning> Histograms<C, S, B> {
     /// The numbers of classes, of tables (as `samples`) and of bins.
     pub fn shape(&self) -> Shape {
         self.storage.shape()
+    }
+
+    /// The number of traces; of weighted ones, the whole part of each class's weight.
+    pub fn traces(&self) -> u64 {
+        self.totals.as_ref().iter().fold(0, |all, total| all.saturating_add(total.to_count()))
     }
 
     /// How values map to bins.

@@ -35,6 +35,14 @@ impl<T: Sample, A: Sum, const P: usize, const K: usize, const D: usize>
     }
 }
 
+impl<T: Sample, A: Sum, const P: usize, const K: usize, const D: usize> Default
+    for PowerSums<T, A, P, Fixed<K, D>>
+{
+    fn default() -> Self {
+        Self::fixed()
+    }
+}
+
 impl<'a, T: Sample, A: Sum, const P: usize> PowerSums<T, A, P, Borrowed<'a>> {
     /// Empty sums with a class for each place in `counts`, in a buffer of [`buffer_len`](Self::buffer_len).
     pub fn in_buffer(samples: usize, counts: &'a mut [u64], buffer: &'a mut [A]) -> Result<Self> {

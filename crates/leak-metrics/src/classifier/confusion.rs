@@ -43,6 +43,12 @@ impl<const K: usize> Confusion<Fixed<K, K>> {
     }
 }
 
+impl<const K: usize> Default for Confusion<Fixed<K, K>> {
+    fn default() -> Self {
+        Self::fixed()
+    }
+}
+
 impl<'a> Confusion<Borrowed<'a>> {
     /// An empty matrix in a buffer of `classes`² places.
     pub fn in_buffer(classes: usize, buffer: &'a mut [u64]) -> Result<Self> {

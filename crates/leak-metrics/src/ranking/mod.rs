@@ -78,6 +78,12 @@ impl<const GUESSES: usize> KeyScores<[i64; GUESSES]> {
     }
 }
 
+impl<const GUESSES: usize> Default for KeyScores<[i64; GUESSES]> {
+    fn default() -> Self {
+        Self::fixed()
+    }
+}
+
 impl<'a> KeyScores<&'a mut [i64]> {
     /// No traces yet, in a buffer with a place for each guess.
     pub fn in_buffer(guesses: usize, buffer: &'a mut [i64]) -> Result<Self> {

@@ -2,7 +2,7 @@ use leak_core::math::bits;
 use leak_core::simd;
 use leak_core::{Error, Float, Label, Result, Sample, Traces, parallel};
 
-use super::model::Workspace;
+use super::blocks::Workspace;
 use super::posterior::log_evidence;
 use super::{LANES, Model, load_block};
 use crate::Prior;

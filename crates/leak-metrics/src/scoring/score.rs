@@ -3,7 +3,7 @@ use leak_core::simd::{self, Fusing};
 use leak_core::storage::{Borrowed, Fixed, Heap, Shape, Storage, prefix};
 use leak_core::{Error, Float, Label, Result, Sample, Traces, check_labels, parallel};
 
-use super::model::Workspace;
+use super::blocks::Workspace;
 use super::posterior::{log_evidence, mixed};
 use super::{LANES, Lanes, Model};
 use crate::prior::total_weight;

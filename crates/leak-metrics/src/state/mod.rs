@@ -215,9 +215,7 @@ impl State {
 
     /// The number of traces.
     pub fn traces(&self) -> u64 {
-        self.histograms
-            .table(0)
-            .map_or(0, |table| table.totals().iter().map(|&total| u64::from(total)).sum())
+        self.histograms.traces()
     }
 
     /// Where each of its samples lay in the whole trace.
