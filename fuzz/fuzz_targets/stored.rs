@@ -76,6 +76,18 @@ libfuzzer_sys::fuzz_target!(|bytes: &[u8]| {
     let Some(header) = reseal(&mut bytes).and_then(|()| Header::peek(&bytes).ok()) else { return };
     let [classes, samples, bins, _] = header.sizes;
     let _ = state(&bytes);
+    let _ = [
+        model::<Gaussian>,
+        model::<Template>,
+        model::<ClassTemplate>,
+        model::<Exhaustive<f64, Vec<f64>, AnyBins>>,
+        model::<Exhaustive<f64, Vec<f64>, Pair<AnyBins>>>,
+    ]
+    .map(|run| run(&bytes));
+    // From here on it is the caller who chooses a shape.
+    if classes.saturating_mul(samples) > CELLS {
+        return;
+    }
     let _ = [covariance::<u8>, covariance::<i16>, covariance::<f32>]
         .map(|run| run(header.sizes, &bytes));
     if let Some(pair) = Pair::<AnyBins>::from_stored(header.bins) {
@@ -85,12 +97,4 @@ libfuzzer_sys::fuzz_target!(|bytes: &[u8]| {
     }
     let score = accumulator(Score::new(&vec![1.0; classes.min(CELLS)]), &bytes);
     let _ = score.and_then(|score| score.perceived(Prior::Uniform));
-    let _ = [
-        model::<Gaussian>,
-        model::<Template>,
-        model::<ClassTemplate>,
-        model::<Exhaustive<f64, Vec<f64>, AnyBins>>,
-        model::<Exhaustive<f64, Vec<f64>, Pair<AnyBins>>>,
-    ]
-    .map(|run| run(&bytes));
 });

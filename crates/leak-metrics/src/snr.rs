@@ -47,16 +47,21 @@ impl<const N: usize> Strip<N> {
 
 impl Parts {
     pub fn snr(self) -> f64 {
-        self.signal / self.noise
+        ratio(self.signal, self.noise, self.signal + self.noise)
     }
 
     pub fn nicv(self) -> f64 {
-        self.signal / (self.signal + self.noise)
+        ratio(self.signal, self.signal + self.noise, self.signal + self.noise)
     }
 
     pub fn correlation(self) -> f64 {
-        self.covariance / libm::sqrt(self.signal + self.noise)
+        ratio(self.covariance, libm::sqrt(self.signal + self.noise), self.signal + self.noise)
     }
+}
+
+/// `part` / `whole`; or NaN, as for a constant, if the `square` behind them may have underflowed.
+pub(crate) fn ratio(part: f64, whole: f64, square: f64) -> f64 {
+    if square > 1e-280 { part / whole } else { f64::NAN }
 }
 
 /// `value` of a class, shifted and scaled to mean 0 and variance 1 over classes with these `counts`.
@@ -76,16 +81,21 @@ impl<T: Sample, S: Storage> Moments<T, S> {
     ///
     /// Variances divide by the number of traces, as in SCALib, so pure noise gives about
     /// (classes − 1) / traces. A constant sample gives NaN, and one without noise infinity.
+    /// It sees only the means: a low SNR does not show that a masked value is safe.
     pub fn snr(&self, prior: Prior<'_>, out: &mut [f64]) -> Result<()> {
         self.decompose(prior, |_| 0.0, out, Parts::snr)
     }
 
     /// Writes each sample's normalised inter-class variance: Var E(L|Y) / Var L; NaN if constant.
+    ///
+    /// It is [`snr`](Self::snr) / (1 + SNR), and likewise sees only the means.
     pub fn nicv(&self, prior: Prior<'_>, out: &mut [f64]) -> Result<()> {
         self.decompose(prior, |_| 0.0, out, Parts::nicv)
     }
 
     /// Writes each sample's Pearson correlation with `value` of the class; NaN if either is constant.
+    ///
+    /// It is Cov(L, v(Y)) / √(Var L · Var v(Y)), and sees only leakage that is linear in the value.
     pub fn correlation(&self, value: impl Fn(usize) -> f64 + Sync, out: &mut [f64]) -> Result<()> {
         self.decompose(Prior::Observed, standardised(self.counts(), value), out, Parts::correlation)
     }

@@ -8,6 +8,7 @@ impl<T: Sample, A: Sum, const P: usize, S: Storage> PowerSums<T, A, P, S> {
     ///
     /// t = (m₀ − m₁) / √(v₀/n₀ + v₁/n₁), where m and v are the mean and variance of the samples
     /// (order 1) or of their squared deviations (order 2). Variances divide by n, as in SCALib.
+    /// For many independent traces, t is standard normal where the two classes agree in that moment.
     /// A constant sample gives NaN. Order 2 needs [`HigherMoments`](crate::HigherMoments).
     pub fn t_test(&self, order: u32, out: &mut [f64]) -> Result<()> {
         Error::check_setting(
@@ -34,7 +35,8 @@ impl<T: Sample, A: Sum, const P: usize, S: Storage> PowerSums<T, A, P, S> {
             let [first, second] =
                 [0, 1].map(|class| side(class).ok_or(Error::TooFewTraces { class, needed }));
             let (first, second) = (first?, second?);
-            *out = (first.0 - second.0) / libm::sqrt(first.1 + second.1);
+            let (gap, variance) = (first.0 - second.0, first.1 + second.1);
+            *out = crate::snr::ratio(gap, libm::sqrt(variance), gap * gap + variance);
         }
         Ok(())
     }

@@ -326,3 +326,21 @@ fn all_three_storages_agree() {
         expected
     );
 }
+
+#[test]
+fn values_whose_squares_underflow_count_as_constant() {
+    let labels = [0, 0, 0, 1, 1, 1];
+    let scanned = |scale: f64, metric| {
+        let values = [1.0, 2.0, 4.0, 5.0, 7.0, 11.0].map(|value| value * scale);
+        scan(&Traces::univariate(&values), &labels, metric, Monitor::default()).unwrap()[0]
+    };
+    for metric in [Metric::Snr, Metric::Nicv, Metric::Correlation, Metric::T, Metric::T2] {
+        approx::assert_relative_eq!(
+            scanned(1e-60, metric),
+            scanned(1.0, metric),
+            max_relative = 1e-12
+        );
+        assert!(scanned(1e-300, metric).is_nan(), "{metric:?}");
+    }
+    assert!(scanned(1e-100, Metric::T2).is_nan());
+}
