@@ -24,12 +24,20 @@ pub fn read(bytes: &Bytes) -> Result<Vec<Item>, String> {
 /// What the header at the start of `bytes` says.
 pub fn layout(bytes: &[u8]) -> Result<Layout, String> {
     // The library allocates whatever length the header gives for itself.
-    let length = if bytes.get(MAGIC.len()) == Some(&1) { 8..10 } else { 8..12 };
-    let length = ByteOrder::Little.unsigned(bytes.get(length).ok_or(TRUNCATED)?);
+    let start = if bytes.get(MAGIC.len()) == Some(&1) { 10 } else { 12 };
+    let length = ByteOrder::Little.unsigned(bytes.get(8..start).ok_or(TRUNCATED)?);
     if length > MAX_HEADER as u64 - 12 {
         return Err(format!("the .npy header is malformed: it claims {length} bytes"));
     }
-    if overflows(&bytes[..bytes.len().min(12 + length as usize)]) {
+    let text = &bytes[start..bytes.len().min(start + length as usize)];
+    // The library's time doubles with each bracket left open, and plain numbers need only two.
+    if text.iter().filter(|byte| b"([{".contains(byte)).count() > 8 {
+        return Err(
+            "the .npy header is malformed or of a structured type, and plain numbers are needed"
+                .to_owned(),
+        );
+    }
+    if overflows(text) {
         return Err("the .npy header is malformed: no file can hold its shape".to_owned());
     }
     let mut rest = bytes;

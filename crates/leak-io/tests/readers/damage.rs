@@ -110,3 +110,11 @@ fn claims_past_the_file_are_refused() {
     std::fs::File::options().write(true).open(&path).unwrap().set_len(5 << 30).unwrap();
     assert_refused(File::open(path), "past the limit of 4 GiB");
 }
+
+#[test]
+fn nested_brackets_in_a_header_are_refused_before_they_are_parsed() {
+    for bracket in ["[", "(", "{", "[']',"] {
+        let nested = npy("<f8", false, &bracket.repeat(100), &[]);
+        assert_refused(Folder::new().traces("t.npy", nested), "plain numbers are needed");
+    }
+}
