@@ -80,13 +80,15 @@ fn add_in_strips<T: Sample, A: Sum, const P: usize, const STRIP: usize>(
                     }
                 }
             }
-            if strip.len() < STRIP {
-                sums.iter_mut().for_each(|sums| sums[..STRIP - strip.len()].fill(A::ZERO));
-            }
+            // Only fixed indices let the sums stay in registers, so the overlap is restored afterwards.
+            let overlap = cells.first_chunk::<STRIP>().filter(|_| strip.len() < STRIP).copied();
             for lane in 0..STRIP {
                 for power in 0..P {
                     cells[lane][power] += sums[power][lane];
                 }
+            }
+            if let Some(before) = &overlap {
+                cells[..STRIP - strip.len()].copy_from_slice(&before[..STRIP - strip.len()]);
             }
         }
     }
