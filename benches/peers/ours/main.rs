@@ -7,30 +7,32 @@
 mod limits;
 mod workloads;
 
+use std::alloc::System;
 use std::error::Error;
 use std::time::Instant;
 
 use leak_core::with_traces;
 use leak_io::{File, NpyWriter, Source};
 use leak_metrics::{Label, Sample, Traces};
-use peak_alloc::PeakAlloc;
+use peakmem_alloc::{PeakMemAlloc, PeakMemAllocTrait};
 
 type Outcome<T> = Result<T, Box<dyn Error>>;
 
+/// It passes requests for zeros on to the system, so they cost what they cost a user.
 #[global_allocator]
-static HEAP: PeakAlloc = PeakAlloc;
+static HEAP: PeakMemAlloc<System> = PeakMemAlloc::system();
 
 /// The best of up to six runs, or more of a quick job; with the peak heap and the last result.
 fn best_time<R>(mut job: impl FnMut() -> Outcome<R>) -> Outcome<(f64, usize, R)> {
-    let (mut best, mut total, held) = (f64::INFINITY, 0.0, HEAP.current_usage());
-    HEAP.reset_peak_usage();
+    let (mut best, mut total) = (f64::INFINITY, 0.0);
+    HEAP.reset_peak_memory();
     for run in 1.. {
         let start = Instant::now();
         let result = job()?;
         let time = start.elapsed().as_secs_f64();
         (best, total) = (best.min(time), total + time);
         if total > 2.0 || (run >= 6 && total > 0.05) {
-            return Ok((best, HEAP.peak_usage().saturating_sub(held), result));
+            return Ok((best, HEAP.get_peak_memory(), result));
         }
     }
     unreachable!("the runs have no end")
