@@ -61,6 +61,21 @@ fn long_traces_come_close_to_the_mi() {
 }
 
 #[test]
+fn the_check_of_long_traces_holds_a_bounded_share_of_each_class() {
+    let device = Simulator::new(Unprotected, 1.0).pulse(3, 0.0);
+    let (values, bytes) = device.simulate::<f32>(1_200_000).unwrap();
+    let mut rows: Vec<_> =
+        bytes.iter().map(|byte| byte.count_ones() as Label).zip(values.chunks(3)).collect();
+    rows.sort_by_key(|&(weight, _)| weight);
+    let (weights, rows): (Vec<Label>, Vec<&[f32]>) = rows.into_iter().unzip();
+
+    let exact = device.exact_mi().unwrap();
+    let check = covering(&rows.concat(), &weights, exact).best_sample.unwrap();
+    assert_abs_diff_eq!(check.gpi.traces, f64::from(1 << 20), epsilon = 9.0);
+    assert_abs_diff_eq!(check.gpi.bits, exact, epsilon = 4.0 * check.gpi.standard_error);
+}
+
+#[test]
 fn the_best_of_many_noise_samples_is_nothing() {
     for (samples, traces, classes) in [(600, 5000, 256), (600, 2000, 2), (20_000, 300, 9)] {
         let (values, _) =
