@@ -29,16 +29,7 @@ impl Set {
     }
 
     pub fn traces(places: &[Place]) -> Result<Self> {
-        // A trace that was both fitted and tested would show leakage where there is none.
-        let mut seen = HashSet::new();
-        for Place { path, name } in files(places) {
-            let is_new = path.canonicalize().map_or(true, |real| seen.insert((real, name)));
-            ensure!(
-                is_new,
-                "{}: the file is given twice, and its traces would count twice",
-                path.display()
-            );
-        }
+        check_distinct(places)?;
         let set = Self::open(places, &["traces", "trace_array", "waves"])?;
         ensure!(
             set.array.traces() > 0 && set.array.samples() > 0,
@@ -81,6 +72,20 @@ impl Set {
         check_count(&format!("{}{more}", arrays[0]), total, what, &self.array)?;
         Ok(all)
     }
+}
+
+/// A trace that was both fitted and tested would show leakage where there is none.
+pub fn check_distinct(places: &[Place]) -> Result<()> {
+    let mut seen = HashSet::new();
+    for Place { path, name } in files(places) {
+        let is_new = path.canonicalize().map_or(true, |real| seen.insert((real, name)));
+        ensure!(
+            is_new,
+            "{}: the file is given twice, and its traces would count twice",
+            path.display()
+        );
+    }
+    Ok(())
 }
 
 /// The array of each file, which need not agree in type.

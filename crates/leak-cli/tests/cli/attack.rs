@@ -47,6 +47,7 @@ fn a_second_set_needs_its_own_key() {
             .contains("not that the device is safe")
     );
     folder.refuses(1, &format!("attack traces.npy {TARGET} --profile 5000"), "too few to profile");
+    folder.refuses(1, &format!("attack traces.npy {TARGET} --attack traces.npy"), "given twice");
 }
 
 #[test]

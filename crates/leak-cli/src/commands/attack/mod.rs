@@ -12,7 +12,7 @@ use leak_models::profile;
 
 use self::result::Attacked;
 use super::Outcome;
-use crate::input::{Set, blame};
+use crate::input::{Set, blame, check_distinct};
 use crate::lists::{Indices, named};
 use crate::place::{Place, paths};
 use crate::progress::with_bar;
@@ -145,6 +145,7 @@ impl Arguments {
 
     /// Its key is never taken to be that of the first set: a wrong key would look like a safe device.
     fn second_set(&self) -> Result<(Array, Campaign)> {
+        check_distinct(&[&self.traces[..], &self.attack].concat())?;
         let set = Set::traces(&self.attack)?;
         let (plaintext, ciphertext, key) =
             (&self.attack_plaintext, &self.attack_ciphertext, &self.attack_key);
