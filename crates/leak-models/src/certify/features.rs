@@ -2,11 +2,9 @@
 
 use alloc::vec;
 use alloc::vec::Vec;
-use core::marker::PhantomData;
-use core::ops::Range;
 
 use leak_core::simd::vectorized;
-use leak_core::source::{Batch, Source, for_each_batch};
+use leak_core::source::{Subset, for_each_batch};
 use leak_core::{MAX_MAGNITUDE, with_traces};
 
 use super::study::{Fence, Study, clip};
@@ -100,7 +98,6 @@ pub struct Features<'a, V: Value = f64> {
     products: Option<(Vec<[usize; 2]>, Vec<f64>)>,
     /// Which of how many passes over the source this stage is at.
     pub pass: (usize, usize),
-    value: PhantomData<V>,
 }
 
 impl Study<'_> {
@@ -109,15 +106,7 @@ impl Study<'_> {
         let bound =
             |which: usize| samples.iter().map(|&j| V::bounds(&self.fences[j])[which]).collect();
         let bounds = [0, 1, 2].map(bound);
-        Features {
-            study: self,
-            stage,
-            samples,
-            bounds,
-            products: None,
-            pass: (0, 1),
-            value: PhantomData,
-        }
+        Features { study: self, stage, samples, bounds, products: None, pass: (0, 1) }
     }
 
     /// The centred products of these `pairs` of samples.
@@ -185,8 +174,9 @@ impl<V: Value> Rows<V> for Features<'_, V> {
     }
 
     fn for_each_batch(&self, end: usize, visit: Visit<'_, V>) -> Result<(), JobError> {
-        let span = self.samples[0]..self.samples[self.samples.len() - 1] + 1;
-        for_each_batch(&Head(self.study.source, end), span, |rows, batch| {
+        let span: Vec<usize> = (self.samples[0]..=self.samples[self.samples.len() - 1]).collect();
+        let source = Subset::new(self.study.source, Some(&span))?.with_rows(0..end)?;
+        for_each_batch(&source, 0..span.len(), |rows, batch| {
             // Parts small enough for a lively progress bar.
             for part in leak_core::parallel::blocks(rows.len(), 1 << 17) {
                 let first = rows.start + part.start;
@@ -202,26 +192,5 @@ impl<V: Value> Rows<V> for Features<'_, V> {
             }
             Ok(())
         })
-    }
-}
-
-/// The first so many traces of a source.
-struct Head<'a>(&'a dyn Source, usize);
-
-impl Source for Head<'_> {
-    fn traces(&self) -> usize {
-        self.1
-    }
-
-    fn samples(&self) -> usize {
-        self.0.samples()
-    }
-
-    fn read(&self, rows: Range<usize>, samples: Range<usize>) -> Result<Batch<'_>, JobError> {
-        self.0.read(rows, samples)
-    }
-
-    fn lends(&self) -> bool {
-        self.0.lends()
     }
 }
